@@ -1,0 +1,3 @@
+from moodwatch.cli import main
+
+main()

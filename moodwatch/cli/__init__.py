@@ -1,0 +1,49 @@
+"""The `moodwatch` command. Its modules import heavy libraries only inside the command that runs."""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+import click
+
+from moodwatch.errors import MoodwatchError
+
+# Command name to "module:function", in the order that --help lists them.
+COMMANDS = {
+    "demo": "demo:demo",
+    "run": "roles:run",
+    "ingest": "roles:ingest",
+    "worker": "roles:worker",
+    "serve": "roles:serve",
+    "score": "score:score",
+    "import": "mentions:import_file",
+    "mentions": "mentions:mentions",
+    "train": "model:train",
+    "export": "model:export",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function = COMMANDS[cmd_name].split(":")
+        command: click.Command = getattr(import_module(f"moodwatch.cli.{module}"), function)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MoodwatchError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="moodwatch")
+def main() -> None:
+    """Tells you when people turn against your app or brand, on which version and about what."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("moodwatch").setLevel(logging.INFO)

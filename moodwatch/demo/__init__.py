@@ -1,0 +1,1 @@
+"""A model-written stream about an imaginary app whose release goes bad."""

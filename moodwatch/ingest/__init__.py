@@ -1,0 +1,1 @@
+"""Sources, the file reader, the poller and the Kafka publisher."""

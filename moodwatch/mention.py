@@ -1,0 +1,104 @@
+"""The record that every part passes around: one review or post."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal, get_args
+
+import msgspec
+
+Kind = Literal["review", "post"]
+Sentiment = Literal["negative", "neutral", "positive", "unscored"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+SENTIMENTS: tuple[Sentiment, ...] = get_args(Sentiment)
+
+MAX_TEXT_CHARACTERS = 100_000
+MAX_KEY_CHARACTERS = 500
+MAX_NAME_CHARACTERS = 200
+MAX_URL_CHARACTERS = 8_000
+MAX_FEATURES = 1_000
+# Enough for any time zone mistaken for UTC.
+MAX_CLOCK_LEAD = timedelta(days=1)
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Mention(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    """One revision of a review or post, keyed by subject, source and id. Times are in UTC."""
+
+    text: str
+    id: str = ""
+    subject: str = "default"
+    source: str = "file"
+    kind: Kind = "review"
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+    rating: int | float | None = None
+    version: str | None = None
+    lang: str | None = None
+    url: str | None = None
+    deleted: bool = False
+    features: dict[str, float] | None = None
+    # Set by ingest. Of two revisions with the same time, the later fetch wins.
+    fetched_at: datetime | None = None
+    # A file has no fetch order, so its rows cannot win such a tie, and may stay undated.
+    from_file: bool = False
+
+    def __post_init__(self) -> None:
+        self.created_at = _in_utc(self.created_at)
+        self.updated_at = _in_utc(self.updated_at)
+        self.fetched_at = _in_utc(self.fetched_at)
+
+    @property
+    def revised_at(self) -> datetime | None:
+        """Where this revision sits in event time."""
+        return self.updated_at or self.created_at
+
+
+def refusal(mention: Mention, now: datetime) -> str | None:
+    """Why the monitor cannot accept this mention, or None if it can."""
+    if not mention.id:
+        return "a deletion needs an id" if mention.deleted else "id is empty"
+    for field, value, limit in (
+        ("text", mention.text, MAX_TEXT_CHARACTERS),
+        ("id", mention.id, MAX_KEY_CHARACTERS),
+        ("subject", mention.subject, MAX_NAME_CHARACTERS),
+        ("source", mention.source, MAX_NAME_CHARACTERS),
+        ("version", mention.version, MAX_NAME_CHARACTERS),
+        ("lang", mention.lang, MAX_NAME_CHARACTERS),
+        ("url", mention.url, MAX_URL_CHARACTERS),
+    ):
+        if value and len(value) > limit:
+            return f"{field} has {len(value):,} characters; the limit is {limit:,}"
+    if not mention.subject or not mention.source:
+        return "subject and source cannot be empty; leave them out for the defaults"
+    if mention.features and len(mention.features) > MAX_FEATURES:
+        return f"features has {len(mention.features):,} entries; the limit is {MAX_FEATURES:,}"
+    if mention.rating is not None and not 1 <= mention.rating <= 5:
+        return f"rating is {mention.rating}; it must be from 1 to 5 stars"
+    # A revision dated in the future would outrank every real edit.
+    if mention.revised_at and mention.revised_at - now > MAX_CLOCK_LEAD:
+        return f"its time, {mention.revised_at.isoformat()}, is more than a day in the future"
+    return None
+
+
+def star_sentiment(rating: float) -> Sentiment:
+    """One or two stars are negative, three neutral, four or five positive."""
+    return "negative" if rating < 2.5 else "neutral" if rating < 3.5 else "positive"
+
+
+def to_microseconds(time: datetime) -> int:
+    """The store's form of a time: exact, ordered, and the same in every database."""
+    return (time - _EPOCH) // _MICROSECOND
+
+
+def from_microseconds(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)
+
+
+def _in_utc(time: datetime | None) -> datetime | None:
+    if time is None or time.tzinfo is UTC:
+        return time
+    try:
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except OverflowError as error:
+        raise ValueError(f"the time {time.isoformat()} is out of range") from error

@@ -1,0 +1,1 @@
+"""Text preparation, the model folder and ONNX inference."""

@@ -1,0 +1,1 @@
+"""Incidents, release verdicts, topics, rising phrases and notifications."""

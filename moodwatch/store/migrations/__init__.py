@@ -1,0 +1,33 @@
+"""Brings a store up to this release's schema. Files in `versions/` are named `NNNN_what.py`."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect
+
+from moodwatch.errors import MoodwatchError
+
+_FOLDER = Path(__file__).parent
+
+
+def is_current(connection: Connection) -> bool:
+    """Answers without Alembic, whose import would slow the start of every command."""
+    tables = inspect(connection).get_table_names()
+    store = connection.engine.url.database
+    if not tables:
+        return False
+    if "moodwatch_schema" not in tables:
+        raise MoodwatchError(f"{store} is another program's database; name a new file with --store")
+    revision = connection.exec_driver_sql("SELECT version_num FROM moodwatch_schema").scalar_one()
+    known = sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
+    if revision not in known:
+        raise MoodwatchError(f"{store} has schema {revision}, from a newer moodwatch; upgrade to open it")
+    return bool(revision == known[-1])
+
+
+def upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")

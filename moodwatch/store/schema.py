@@ -1,0 +1,108 @@
+"""The tables of the main job. Every time is in microseconds since 1970, UTC."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+
+from moodwatch.mention import SENTIMENTS
+
+BUCKET_MICROSECONDS = 300 * 1_000_000
+# Scores are summed as integers, so that a sum never depends on the order of arrival.
+SCORE_UNITS = 1_000_000
+
+# SQLite makes only a plain INTEGER key an alias of the row number.
+RowNumber = BigInteger().with_variant(Integer, "sqlite")
+
+metadata = MetaData()
+
+
+def counters(*names: str) -> list[Column[Any]]:
+    return [Column(name, BigInteger, nullable=False) for name in names]
+
+
+identity = Table("identity", metadata, Column("store_id", Text, primary_key=True))
+
+# The winning revision of each mention that has not been deleted.
+mentions = Table(
+    "mentions",
+    metadata,
+    Column("number", RowNumber, primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("created_at", BigInteger),
+    Column("updated_at", BigInteger),
+    # Event time: updated_at, else created_at. Null for an undated file row.
+    Column("revised_at", BigInteger),
+    Column("fetched_at", BigInteger),
+    Column("rating", Double),
+    Column("version", Text),
+    Column("lang", Text),
+    Column("url", Text),
+    Column("features", Text),
+    Column("sentiment", Text, nullable=False),
+    # The model could not read the text, so the sentiment comes from the rating.
+    Column("from_stars", Boolean, nullable=False),
+    Column("negative", Double),
+    Column("neutral", Double),
+    Column("positive", Double),
+    Column("model", Text, nullable=False),
+    # Subject comes last because a deletion names only source and id.
+    Index("mentions_by_key", "source", "id", "subject", unique=True),
+    Index("mentions_by_time", "subject", "source", "revised_at"),
+)
+
+# The keys of deleted mentions, so that a replay brings nothing back.
+deletions = Table(
+    "deletions", metadata, Column("source", Text, primary_key=True), Column("id", Text, primary_key=True)
+)
+
+# All-time totals of one subject on one source.
+streams = Table(
+    "streams",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    # Current mentions by sentiment, then first arrivals by the sentiment they had then.
+    *counters(*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS)),
+    # The earliest event time touched since the detector last cleared it, and a count of such
+    # writes, by which the detector can tell that none came in while it was reading.
+    Column("changed_from", BigInteger),
+    *counters("changes"),
+)
+
+# Current, dated mentions in five-minute steps of event time.
+buckets = Table(
+    "buckets",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
+    Column("starts_at", BigInteger, primary_key=True),
+    # score_sum adds positive minus negative probability over the mentions that the model could read.
+    *counters(*SENTIMENTS, "from_stars", "score_sum"),
+    sqlite_with_rowid=False,
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    # A hash of origin and payload, so that a redelivered record is set aside once.
+    Column("key", Text, primary_key=True),
+    Column("received_at", BigInteger, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("payload", Text, nullable=False),
+    Column("source", Text),
+    Column("id", Text),
+    Index("dead_letters_by_mention", "source", "id"),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
+)

@@ -1,0 +1,1 @@
+"""The batch function and its two runners, Faust and embedded."""

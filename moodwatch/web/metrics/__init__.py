@@ -1,0 +1,1 @@
+"""Prometheus collectors that read the store, so every server exports the same values."""
