@@ -1,0 +1,126 @@
+"""Opens a file or standard input as bytes, and unpacks it if it is compressed."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import select
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from moodwatch.ingest.files.records import FileError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_CHUNK_BYTES = 1 << 18
+# Told by content, since pipes have no name and browsers unpack downloads without renaming them.
+_COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(?:1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
+}
+_COMPRESSION_SUFFIX = re.compile(r"\.(?:gz|bz2|xz|zst)$")
+_READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except _READ_ERRORS as error:
+        raise FileError(getattr(error, "strerror", None) or f"it is damaged or cut short: {error}") from error
+
+
+class Input(ExitStack):
+    """The unpacked bytes of one file. `on_wait` is called before a read that would wait for a pipe."""
+
+    def __init__(self, path: Path | str, on_wait: Callable[[], None] | None = None) -> None:
+        super().__init__()
+        self._path = Path(path)
+        self._is_stdin = str(path) == "-"
+        self._on_wait = on_wait
+        self.can_reopen = not self._is_stdin and self._path.is_file()
+        self.suffix = _suffix(self._path.name)
+        self.container: Literal["xlsx", "parquet"] | None = None
+
+    def open(self) -> None:
+        with _reading():
+            self._raw: Any = sys.stdin.buffer if self._is_stdin else self.enter_context(self._path.open("rb"))
+            self._size_bytes = self._path.stat().st_size if self.can_reopen else 0
+            self._stream: Any = self._raw if hasattr(self._raw, "peek") else io.BufferedReader(self._raw)
+            for signature, decompress in _COMPRESSIONS.items():
+                if re.match(signature, self._stream.peek(10)):
+                    self._stream = self.enter_context(decompress(self._stream))
+            if self._starts_with(b"PK\x03\x04"):
+                self._open_zip()
+            if self._starts_with(b"PK\x03\x04"):
+                self.container = "xlsx"
+            elif self._starts_with(b"PAR1\x15"):
+                self.container = "parquet"
+            elif self._starts_with(b"\xd0\xcf\x11\xe0"):
+                raise FileError("it is an old or password-protected Excel file; save it as .xlsx or CSV")
+
+    def chunks(self) -> Iterator[bytes]:
+        while True:
+            if self._on_wait and self._would_wait():
+                self._on_wait()
+            with _reading():
+                chunk = self._stream.read1(_CHUNK_BYTES)
+            if not chunk:
+                return
+            yield chunk
+
+    def seekable(self) -> Any:
+        """The bytes as a real file, for formats that keep their index at the end."""
+        if not (isinstance(self._stream, io.BufferedReader | io.BufferedRandom) and self._stream.seekable()):
+            copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            with _reading():
+                shutil.copyfileobj(self._stream, copy)
+            self._stream = copy
+        self._stream.seek(0)
+        return self._stream
+
+    def fraction_read(self) -> float | None:
+        return self._raw.tell() / self._size_bytes if self._size_bytes and not self.container else None
+
+    def _starts_with(self, signature: bytes) -> bool:
+        return bool(self._stream.peek(len(signature)).startswith(signature))
+
+    def _open_zip(self) -> None:
+        archive = self.enter_context(zipfile.ZipFile(self.seekable()))
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
+        if "[Content_Types].xml" in names:
+            self._stream.seek(0)
+        elif len(names) != 1:
+            raise FileError(f"it is an archive of {len(names)} files; unpack it, or save it as .xlsx or CSV")
+        else:
+            try:
+                self._stream = self.enter_context(archive.open(names[0]))
+            except RuntimeError as error:
+                raise FileError("its archive needs a password or another tool; unpack it first") from error
+            self.suffix = _suffix(names[0])
+
+    def _would_wait(self) -> bool:
+        if self.can_reopen:
+            return False
+        try:
+            return not select.select([self._raw], [], [], 0)[0]
+        except OSError:
+            # Windows cannot poll a pipe.
+            return True
+
+
+def _suffix(name: str) -> str:
+    return Path(_COMPRESSION_SUFFIX.sub("", name.lower())).suffix

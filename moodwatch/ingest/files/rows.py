@@ -1,0 +1,127 @@
+"""Makes a mention, or a dead letter, of one row's values."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime, time
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from moodwatch.dead_letter import DeadLetter
+from moodwatch.ingest.files import values
+from moodwatch.ingest.files.columns import MAX_CACHED_LAYOUTS, Columns, Layout
+from moodwatch.ingest.files.times import Times
+from moodwatch.masking import mask
+from moodwatch.mention import Mention
+
+_CLOCK = re.compile(r"\s*\d\d?:\d\d")
+_MAX_QUOTED_CHARACTERS = 60
+
+_Step = tuple[str, str, Callable[[Any], Any] | None, Callable[[Any], Any]]
+
+
+class RowError(Exception):
+    """This row cannot become a mention; the others can."""
+
+
+class NoTextError(RowError):
+    pass
+
+
+class RowParser:
+    def __init__(self, columns: Columns, times: Times) -> None:
+        self._columns = columns
+        self._converters: dict[str, Callable[[Any], Any]] = {
+            "text": values.to_text,
+            "title": values.to_name,
+            "id": values.to_id,
+            "subject": values.to_name,
+            "source": values.to_name,
+            "kind": values.to_kind,
+            "created_at": times.parse,
+            "updated_at": times.parse,
+            "rating": values.to_rating,
+            "version": values.to_version,
+            "lang": values.to_optional_name,
+            "url": values.to_optional_name,
+            "deleted": values.to_flag,
+            "features": values.to_features,
+        }
+        self._plan = lru_cache(MAX_CACHED_LAYOUTS)(self._make_plan)
+
+    def parse(self, record: dict[str, Any]) -> Mention:
+        steps, constants, has_text, clock_column = self._plan(tuple(record))
+        fields = constants.copy()
+        for field, name, extract, convert in steps:
+            cell = record[name] if extract is None else extract(record[name])
+            if cell is None or cell == "" or field in fields:
+                continue
+            if clock_column and field == "created_at":
+                cell = _with_clock(cell, record[clock_column])
+            try:
+                if (value := convert(cell)) is not None:
+                    fields[field] = value
+            except ValueError as error:
+                raise RowError(f"{name} is {_quoted(cell)}: {error}") from error
+
+        if "deleted" in fields and fields["deleted"]:
+            if "id" not in fields:
+                raise RowError("a deletion needs an id")
+        elif not has_text:
+            raise NoTextError("it has no text")
+        if "title" in fields:
+            fields["text"] = "\n".join(filter(None, (fields.pop("title"), fields.get("text"))))
+        elif "text" not in fields:
+            fields["text"] = ""
+        return Mention(**fields)
+
+    def dead_letter(self, origin: str, reason: str, record: dict[str, Any]) -> DeadLetter:
+        """Keeps only the cells that map to fields, since the others may name the author."""
+        layout = self._columns.layout(tuple(record))
+        cells = mapped_cells(layout, record)
+        known = {field: cell for field, cell in cells.items() if not isinstance(cell, dict | list | bytes)}
+        # Masked before encoding, since an escape such as \n would hide the start of a number.
+        payload = {field: mask(values.to_text(cell) or "") for field, cell in known.items()}
+        return DeadLetter(
+            origin=origin,
+            reason=reason,
+            payload=msgspec.json.encode(payload).decode(),
+            source=layout.constants.get("source") or values.to_name(known.get("source", "")) or "file",
+            id=values.to_name(known.get("id", "")),
+        )
+
+    def _make_plan(self, names: tuple[str, ...]) -> tuple[list[_Step], dict[str, Any], bool, str | None]:
+        layout = self._columns.layout(names)
+        steps = [
+            (*column, self._converters[column.field]) for column in layout.columns if column.field != "clock"
+        ]
+        clock_column = next((column.name for column in layout.columns if column.field == "clock"), None)
+        return steps, {**layout.constants, "from_file": True}, layout.has_text, clock_column
+
+
+def mapped_cells(layout: Layout, record: dict[str, Any]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    for field, name, extract in layout.columns:
+        cell = extract(record[name]) if extract else record[name]
+        if cell is not None and cell != "":
+            cells.setdefault(field, cell)
+    return cells
+
+
+def _with_clock(day: Any, clock: Any) -> Any:
+    """Joins a `date` column that holds no time of day with the `time` column beside it."""
+    if not (isinstance(clock, time) or (isinstance(clock, str) and _CLOCK.match(clock))):
+        return day
+    if isinstance(day, datetime) and day.time() == time.min:
+        day = day.date()
+    spelling = str(day).strip()
+    return day if ":" in spelling or spelling in values.MISSING else f"{spelling} {clock}"
+
+
+def _quoted(cell: Any) -> str:
+    if isinstance(cell, dict | list):
+        return "a list" if isinstance(cell, list) else "an object"
+    # Masked first, since a cut could leave part of an address that no longer looks like one.
+    shown = mask(str(cell))
+    return repr(shown if len(shown) <= _MAX_QUOTED_CHARACTERS else f"{shown[:_MAX_QUOTED_CHARACTERS]}…")

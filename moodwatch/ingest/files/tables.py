@@ -1,0 +1,47 @@
+"""What CSV files and spreadsheets share: a header, perhaps below a title, and rows of cells."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from moodwatch.ingest.files.columns import Columns
+from moodwatch.ingest.files.records import Record
+
+HEADER_SEARCH_ROWS = 50
+
+
+def names_in(cells: Sequence[Any]) -> list[str]:
+    return ["" if cell is None else str(cell).replace("\ufeff", "").strip() for cell in cells]
+
+
+def header_rank(cells: Sequence[Any], columns: Columns) -> tuple[int, bool]:
+    """The earliest row of the highest rank is the header. A lone word such as "Feedback" may be a title."""
+    names = [name for name in names_in(cells) if name]
+    return columns.count_known(names), len(names) > 1 or names == ["text"]
+
+
+def to_records(
+    header: list[str], rows: Iterable[tuple[int, list[Any] | str]], columns: Columns
+) -> Iterator[Record]:
+    columns.check_header(header)
+    width = len(header)
+    last_named = max(position for position, name in enumerate(header, 1) if name)
+    for line, cells in rows:
+        if isinstance(cells, str):
+            yield line, cells
+        # A quoted empty cell is how writers tell a one-column table's empty text from a blank line.
+        elif _is_blank(cells) and not (width == 1 and cells == [""]):
+            continue
+        elif len(cells) != width and (len(cells) < last_named or not _is_blank(cells[width:])):
+            yield line, f"it has {len(cells)} cells where the header has {width}; check its quotes"
+        # Files joined with `cat` repeat their header.
+        elif not (
+            width > 1 and header[last_named - 1] == cells[last_named - 1] and names_in(cells) == header
+        ):
+            yield line, dict(zip(header, cells, strict=False))
+
+
+def _is_blank(cells: list[Any]) -> bool:
+    for cell in cells:  # noqa: SIM110 (twice as fast as all() on the usual row)
+        if cell is not None and (not isinstance(cell, str) or cell.strip()):
+            return False
+    return True
