@@ -10,14 +10,6 @@ Sentiment = Literal["negative", "neutral", "positive", "unscored"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SENTIMENTS: tuple[Sentiment, ...] = get_args(Sentiment)
 
-MAX_TEXT_CHARACTERS = 100_000
-MAX_KEY_CHARACTERS = 500
-MAX_NAME_CHARACTERS = 200
-MAX_URL_CHARACTERS = 8_000
-MAX_FEATURES = 1_000
-# Enough for any time zone mistaken for UTC.
-MAX_CLOCK_LEAD = timedelta(days=1)
-
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -52,33 +44,6 @@ class Mention(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     def revised_at(self) -> datetime | None:
         """Where this revision sits in event time."""
         return self.updated_at or self.created_at
-
-
-def refusal(mention: Mention, now: datetime) -> str | None:
-    """Why the monitor cannot accept this mention, or None if it can."""
-    if not mention.id:
-        return "a deletion needs an id" if mention.deleted else "id is empty"
-    for field, value, limit in (
-        ("text", mention.text, MAX_TEXT_CHARACTERS),
-        ("id", mention.id, MAX_KEY_CHARACTERS),
-        ("subject", mention.subject, MAX_NAME_CHARACTERS),
-        ("source", mention.source, MAX_NAME_CHARACTERS),
-        ("version", mention.version, MAX_NAME_CHARACTERS),
-        ("lang", mention.lang, MAX_NAME_CHARACTERS),
-        ("url", mention.url, MAX_URL_CHARACTERS),
-    ):
-        if value and len(value) > limit:
-            return f"{field} has {len(value):,} characters; the limit is {limit:,}"
-    if not mention.subject or not mention.source:
-        return "subject and source cannot be empty; leave them out for the defaults"
-    if mention.features and len(mention.features) > MAX_FEATURES:
-        return f"features has {len(mention.features):,} entries; the limit is {MAX_FEATURES:,}"
-    if mention.rating is not None and not 1 <= mention.rating <= 5:
-        return f"rating is {mention.rating}; it must be from 1 to 5 stars"
-    # A revision dated in the future would outrank every real edit.
-    if mention.revised_at and mention.revised_at - now > MAX_CLOCK_LEAD:
-        return f"its time, {mention.revised_at.isoformat()}, is more than a day in the future"
-    return None
 
 
 def star_sentiment(rating: float) -> Sentiment:

@@ -109,3 +109,5 @@ def _sqlite_path(location: str) -> Path:
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     for pragma in _PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+    # SQLite's own lower() and LIKE know only ASCII.
+    connection.create_function("casefold", 1, str.casefold, deterministic=True)

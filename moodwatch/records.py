@@ -1,0 +1,123 @@
+"""Mentions as bytes. A Kafka record or request body is JSON Lines: one mention or many."""
+
+import json
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from moodwatch.dead_letter import DeadLetter
+from moodwatch.masking import mask
+from moodwatch.mention import Mention
+
+ENVELOPE_BYTES = 512 * 1024
+
+# As seconds this is the year 5138, and as milliseconds 1973.
+_LEAST_EPOCH_MILLISECONDS = 1e11
+
+_encoder = msgspec.json.Encoder()
+_decoder = msgspec.json.Decoder(Mention)
+
+
+def envelopes(mentions: Iterable[Mention]) -> Iterator[bytes]:
+    """Pack mentions into few records, since Faust's cost is per record."""
+    envelope = bytearray()
+    for mention in mentions:
+        line = _encoder.encode(mention) + b"\n"
+        if envelope and len(envelope) + len(line) > ENVELOPE_BYTES:
+            yield bytes(envelope)
+            envelope.clear()
+        envelope += line
+    if envelope:
+        yield bytes(envelope)
+
+
+def decode(record: bytes | None, origin: str, received_at: datetime) -> list[Mention | DeadLetter]:
+    """Each item of the record, in order. Mentions without times take the time of receipt."""
+    items: list[Mention | DeadLetter]
+    try:
+        items = _decoder.decode_lines(record or b"")  # type: ignore[assignment]
+    except (ValueError, RecursionError):
+        items = [_salvage(item, f"{origin} item {n}") for n, item in enumerate(_split(record or b""), 1)]
+    for item in items:
+        if isinstance(item, Mention) and not item.from_file:
+            item.fetched_at = item.fetched_at or received_at
+            item.created_at = item.created_at or (None if item.updated_at else received_at)
+    return items or [DeadLetter(origin=origin, reason="it holds no mention", payload="")]
+
+
+class _Unparsed(msgspec.Struct):
+    line: bytes
+    problem: str
+
+
+def _split(record: bytes) -> list[object]:
+    """One JSON document, perhaps an array or spread over lines, or else one document a line."""
+    whole = _parse(record)
+    if isinstance(whole, _Unparsed):
+        return [_parse(line) for line in record.splitlines() if line.strip()]
+    return whole if isinstance(whole, list) else [whole]
+
+
+def _parse(document: bytes) -> object:
+    try:
+        # Decimals stay as written, so that version 4.10 is not read as 4.1.
+        return json.loads(document.decode("utf-8-sig"), parse_float=str)
+    except (ValueError, RecursionError) as error:
+        return _Unparsed(document, str(error))
+
+
+def _salvage(item: object, origin: str) -> Mention | DeadLetter:
+    """Accept the spellings that other people's producers use, such as nulls and numeric ids."""
+    if isinstance(item, _Unparsed):
+        payload = item.line.decode(errors="backslashreplace")
+        return DeadLetter(origin=origin, reason=f"not valid JSON: {item.problem}", payload=payload)
+    if not isinstance(item, dict):
+        return DeadLetter(origin=origin, reason="not a JSON object", payload=json.dumps(item))
+    fields = {
+        name: _whole_characters(value)
+        for name in Mention.__struct_fields__
+        if (value := item.get(name)) is not None
+    }
+    for name in ("id", "version", "subject"):
+        if type(fields.get(name)) is int:
+            fields[name] = str(fields[name])
+    try:
+        mention = msgspec.convert({"text": ""} | fields | _times(fields), Mention, strict=False)
+        if "text" not in fields and not mention.deleted and mention.rating is None:
+            raise ValueError(f"no text field; it has: {', '.join(item)[:200] or 'no fields'}")
+    except (ValueError, OverflowError) as error:
+        # Only a mention's own fields are kept: the others may name the author.
+        masked = {
+            name: mask(value) if name == "text" and isinstance(value, str) else value
+            for name, value in fields.items()
+        }
+        return DeadLetter(
+            origin=origin,
+            reason=str(error),
+            payload=json.dumps(masked, ensure_ascii=False),
+            source=str(fields.get("source", "file")),
+            id=str(fields["id"]) if "id" in fields else None,
+        )
+    return mention
+
+
+def _whole_characters(value: Any) -> Any:
+    # Cutting a post short can leave half an emoji, which is no reason to lose the rest.
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _times(fields: dict[str, Any]) -> dict[str, datetime | float | None]:
+    return {name: _time(name, fields[name]) for name in ("created_at", "updated_at") if name in fields}
+
+
+def _time(name: str, value: object) -> datetime | float | None:
+    text = str(value)
+    try:
+        # Eight digits are a date, 20260131.
+        if text.replace(".", "", 1).isdigit() and len(text) > 8:
+            return float(text) / (1000 if float(text) >= _LEAST_EPOCH_MILLISECONDS else 1)
+        return datetime.fromisoformat(text) if text else None
+    except ValueError:
+        raise ValueError(f"{name} is {text[:40]!r}; use ISO 8601 or epoch seconds") from None

@@ -1,0 +1,127 @@
+"""Totals and time buckets: changed with the mentions they count, and read for metrics."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, Table, case, func, select
+from sqlalchemy.dialects.sqlite import Insert, insert
+
+from moodwatch.mention import SENTIMENTS, to_microseconds
+from moodwatch.store.revision import Revision
+from moodwatch.store.schema import BUCKET_MICROSECONDS, SCORE_UNITS, buckets, streams
+
+_STREAM_COUNTERS = (*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS), "changes")
+_BUCKET_COUNTERS = (*SENTIMENTS, "from_stars", "score_sum")
+
+
+class AggregateChanges:
+    """Gathers one batch's changes, so that each aggregate row is written once."""
+
+    def __init__(self) -> None:
+        self._streams: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(
+            lambda: dict.fromkeys(_STREAM_COUNTERS, 0)
+        )
+        self._buckets: defaultdict[tuple[str, str, int], dict[str, int]] = defaultdict(
+            lambda: dict.fromkeys(_BUCKET_COUNTERS, 0)
+        )
+        self._changed_from: dict[tuple[str, str], int] = {}
+
+    def receive(self, revision: Revision) -> None:
+        self._streams[revision.subject, revision.source][f"received_{revision.sentiment}"] += 1
+        self.count(revision, 1)
+
+    def count(self, revision: Revision, step: int) -> None:
+        stream, time = (revision.subject, revision.source), revision.revised_at
+        totals = self._streams[stream]
+        totals[revision.sentiment] += step
+        if time is None:
+            return
+        totals["changes"] = 1
+        if time <= self._changed_from.get(stream, time):
+            self._changed_from[stream] = time
+        bucket = self._buckets[*stream, time - time % BUCKET_MICROSECONDS]
+        bucket[revision.sentiment] += step
+        if revision.from_stars:
+            bucket["from_stars"] += step
+        elif revision.sentiment != "unscored":
+            score = (revision.positive or 0) - (revision.negative or 0)
+            bucket["score_sum"] += step * round(score * SCORE_UNITS)
+
+    def write(self, connection: Connection) -> None:
+        if self._streams:
+            connection.execute(
+                _ADD_TO_STREAMS,
+                [
+                    {
+                        "subject": key[0],
+                        "source": key[1],
+                        "changed_from": self._changed_from.get(key),
+                        **counts,
+                    }
+                    for key, counts in self._streams.items()
+                ],
+            )
+        if self._buckets:
+            connection.execute(
+                _ADD_TO_BUCKETS,
+                [
+                    {"subject": subject, "source": source, "starts_at": starts_at, **counts}
+                    for (subject, source, starts_at), counts in self._buckets.items()
+                ],
+            )
+
+
+def stream_totals(connection: Connection) -> Sequence[Row[Any]]:
+    return connection.execute(select(streams).order_by(streams.c.subject, streams.c.source)).all()
+
+
+class WindowCounts(Counter[str]):
+    """Mentions by sentiment in a span of event time, with `from_stars` and `score_sum`."""
+
+    @property
+    def mentions(self) -> int:
+        return sum(self[sentiment] for sentiment in SENTIMENTS)
+
+    @property
+    def unreadable(self) -> int:
+        return self["unscored"] + self["from_stars"]
+
+    @property
+    def mean_score(self) -> float | None:
+        """From -1 to 1, over the mentions that the model could read."""
+        readable = self.mentions - self.unreadable
+        return self["score_sum"] / SCORE_UNITS / readable if readable else None
+
+
+def counts_since(connection: Connection, start: datetime) -> dict[tuple[str, str], WindowCounts]:
+    """For every subject and source, from the head of the bucket that holds `start`."""
+    in_window = (
+        (buckets.c.subject == streams.c.subject)
+        & (buckets.c.source == streams.c.source)
+        & (buckets.c.starts_at > to_microseconds(start) - BUCKET_MICROSECONDS)
+    )
+    sums = [func.coalesce(func.sum(buckets.c[name]), 0) for name in _BUCKET_COUNTERS]
+    rows = connection.execute(
+        select(streams.c.subject, streams.c.source, *sums)
+        .select_from(streams.outerjoin(buckets, in_window))
+        .group_by(streams.c.subject, streams.c.source)
+    )
+    return {
+        (subject, source): WindowCounts(dict(zip(_BUCKET_COUNTERS, counts, strict=True)))
+        for subject, source, *counts in rows
+    }
+
+
+def _adding(table: Table, counters: Sequence[str]) -> Insert:
+    statement = insert(table)
+    updates: dict[str, Any] = {name: table.c[name] + statement.excluded[name] for name in counters}
+    if table is streams:
+        old, new = streams.c.changed_from, statement.excluded.changed_from
+        updates["changed_from"] = case((new < old, new), else_=func.coalesce(old, new))
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=updates)
+
+
+_ADD_TO_STREAMS = _adding(streams, _STREAM_COUNTERS)
+_ADD_TO_BUCKETS = _adding(buckets, _BUCKET_COUNTERS)

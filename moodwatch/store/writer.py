@@ -1,0 +1,130 @@
+"""Applies a batch so that repeats, edits and deletions count once, in any order of arrival."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from moodwatch.dead_letter import DeadLetter
+from moodwatch.mention import Mention
+from moodwatch.store.aggregates import AggregateChanges
+from moodwatch.store.dead_letters import add_dead_letters
+from moodwatch.store.revision import COLUMNS, Revision
+from moodwatch.store.schema import dead_letters, deletions, mentions, streams
+
+# Each pair of subject and source is a few dozen metric series.
+MAX_STREAMS = 1_000
+# Well under the number of parameters that a statement may have.
+_IDS_PER_QUERY = 10_000
+
+_CLASH = (
+    "this id is already stored with other text, and the row has no later time; "
+    "give it a later updated_at if it is an edit, or use another --source if the ids only coincide"
+)
+
+
+class Outcome(msgspec.Struct):
+    added: int = 0
+    edited: int = 0
+    deleted: int = 0
+    unchanged: int = 0
+    dead_letters: list[DeadLetter] = []
+
+
+def write_batch(
+    connection: Connection,
+    revisions: Sequence[Revision],
+    deleted: Sequence[Mention] = (),
+    letters: Sequence[DeadLetter] = (),
+) -> Outcome:
+    outcome = Outcome(dead_letters=list(letters))
+    changes = AggregateChanges()
+    _save_winners(connection, revisions, changes, outcome)
+    add_dead_letters(connection, outcome.dead_letters)
+    _delete(connection, deleted, changes, outcome)
+    changes.write(connection)
+    return outcome
+
+
+def _save_winners(
+    connection: Connection, revisions: Sequence[Revision], changes: AggregateChanges, outcome: Outcome
+) -> None:
+    current: dict[tuple[str, ...], Revision] = {}
+    gone: set[tuple[str, str]] = set()
+    for source, ids in _ids_by_source(revisions):
+        for row in connection.execute(select(*COLUMNS).where(_named(mentions, source, ids))):
+            current[row[:3]] = Revision(*row)
+        gone.update(connection.execute(select(deletions).where(_named(deletions, source, ids))).tuples())
+    known_streams = set(connection.execute(select(streams.c.subject, streams.c.source)).tuples())
+
+    winners: dict[tuple[str, ...], Revision] = {}
+    for revision in revisions:
+        key = revision[:3]
+        stored = current.get(key)
+        if stored is None:
+            if gone and (revision.source, revision.id) in gone:
+                outcome.unchanged += 1
+                continue
+            if len(known_streams) >= MAX_STREAMS and key[:2] not in known_streams:
+                reason = f"the store already has {MAX_STREAMS:,} pairs of subject and source, its limit"
+                outcome.dead_letters.append(DeadLetter.of(revision.mention(), reason))
+                continue
+            known_streams.add(key[:2])
+            changes.receive(revision)
+            outcome.added += 1
+        elif revision.clashes_with(stored):
+            outcome.dead_letters.append(DeadLetter.of(revision.mention(), _CLASH))
+            continue
+        elif not revision.outranks(stored):
+            outcome.unchanged += 1
+            continue
+        elif revision.content() == stored.content():
+            # The newer fetch time is kept, or a revision fetched in between could still win.
+            revision = stored._replace(fetched_at=revision.fetched_at)
+            outcome.unchanged += 1
+        else:
+            changes.count(stored, -1)
+            changes.count(revision, 1)
+            outcome.edited += 1
+        current[key] = winners[key] = revision
+    if winners:
+        # Tuples go straight to the driver: SQLAlchemy's handling of each row would double the cost.
+        upsert = _UPSERT.compile(connection, column_keys=list(Revision._fields))
+        connection.exec_driver_sql(str(upsert), list(winners.values()))
+
+
+def _delete(
+    connection: Connection, deleted: Sequence[Mention], changes: AggregateChanges, outcome: Outcome
+) -> None:
+    for source, ids in _ids_by_source(deleted):
+        keys = [{"source": source, "id": mention_id} for mention_id in ids]
+        connection.execute(insert(deletions).on_conflict_do_nothing(), keys)
+        connection.execute(update(dead_letters).where(_named(dead_letters, source, ids)).values(payload=""))
+        for row in connection.execute(
+            delete(mentions).where(_named(mentions, source, ids)).returning(*COLUMNS)
+        ):
+            changes.count(Revision(*row), -1)
+            outcome.deleted += 1
+
+
+def _ids_by_source(items: Iterable[Revision | Mention]) -> Iterator[tuple[str, list[str]]]:
+    ids: defaultdict[str, list[str]] = defaultdict(list)
+    for item in items:
+        ids[item.source].append(item.id)
+    for source, its_ids in ids.items():
+        for start in range(0, len(its_ids), _IDS_PER_QUERY):
+            yield source, its_ids[start : start + _IDS_PER_QUERY]
+
+
+def _named(table: Table, source: str, ids: list[str]) -> ColumnElement[bool]:
+    return (table.c.source == source) & table.c.id.in_(ids)
+
+
+_INSERT = insert(mentions).inline()
+_UPSERT = _INSERT.on_conflict_do_update(
+    index_elements=["source", "id", "subject"],
+    set_={field: _INSERT.excluded[field] for field in Revision._fields[3:]},
+)

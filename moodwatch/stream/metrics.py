@@ -1,0 +1,38 @@
+"""A worker's own health. Counts of mentions by sentiment come from the store instead."""
+
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
+
+_BATCH_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class WorkerMetrics:
+    def __init__(self, model: str, provider: str) -> None:
+        self.registry = registry = CollectorRegistry()
+
+        def counter(name: str, description: str) -> Counter:
+            return Counter(name, description, namespace="moodwatch_worker", registry=registry)
+
+        def gauge(name: str, description: str) -> Gauge:
+            return Gauge(name, description, namespace="moodwatch_worker", registry=registry)
+
+        self.mentions = counter("mentions", "Mentions processed, repeats and deletions included.")
+        self.dead_letters = counter("dead_letters", "Items that this worker set aside.")
+        self.batch_duration = Histogram(
+            "moodwatch_worker_batch_duration_seconds",
+            "Time to decode, score and store one batch.",
+            buckets=_BATCH_SECONDS,
+            registry=registry,
+        )
+        self.last_batch = gauge("last_batch_timestamp_seconds", "When the last batch was stored.")
+        self.lag_records = gauge("lag_records", "Kafka records that the consumer group has yet to commit.")
+        self.lag_seconds = gauge("lag_seconds", "Age of the record last stored, while others are waiting.")
+        self.expired = counter("expired_records", "Kafka records lost to retention before they were read.")
+        self.last_expiry = gauge("last_expiry_timestamp_seconds", "When such a loss was last seen.")
+        gauge("gpu_present", "1 if this host has an NVIDIA device.").set(
+            any(Path("/dev").glob("nvidia[0-9]*"))
+        )
+        Info("moodwatch_worker_model", "The model and the provider really in use.", registry=registry).info(
+            {"model": model, "provider": provider}
+        )
