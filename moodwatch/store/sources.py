@@ -1,0 +1,242 @@
+"""What ingest keeps about each configured source, or feed: position, health, revisions and spending."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal, get_args
+
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, delete, func, or_, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from moodwatch.mention import from_microseconds, to_microseconds
+from moodwatch.store.schema import metadata
+
+Outcome = Literal["success", "empty", "partial", "failed"]
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+MICRODOLLARS = 1_000_000
+# How long a feed whose process is gone keeps alerting while other ingest processes run.
+ABANDONED_AFTER = timedelta(days=7)
+
+feeds = Table(
+    "feeds",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    # A hash of the settings that decide what is read. A position is void under any other.
+    Column("fingerprint", Text, nullable=False),
+    Column("position", Text),
+    # Shared by the feeds of one long-running process. Null if only single runs have polled the feed.
+    Column("roster", Text),
+    Column("last_error", Text),
+    # False once the feed has left the configuration. Its position stays, in case it returns.
+    Column("watched", Boolean, nullable=False),
+    Column("configured_at", BigInteger, nullable=False),
+    Column("stale_at", BigInteger, nullable=False),
+    Column("last_attempt_at", BigInteger),
+    Column("last_success_at", BigInteger),
+    Column("newest_mention_at", BigInteger),
+    Column("budget_microdollars", BigInteger),
+    *(
+        Column(name, BigInteger, nullable=False, server_default="0")
+        for name in ("consecutive_failures", "errors", *OUTCOMES)
+    ),
+)
+
+# A hash of the last revision published under each id.
+feed_revisions = Table(
+    "feed_revisions",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("hash", BigInteger, nullable=False),
+    Column("seen_at", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+feed_spending = Table(
+    "feed_spending",
+    metadata,
+    Column("feed", Text, primary_key=True),
+    Column("month", Text, primary_key=True),
+    Column("microdollars", BigInteger, nullable=False),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceHealth:
+    feed: str
+    subject: str
+    source: str
+    last_attempt_at: datetime | None
+    last_success_at: datetime | None
+    stale_at: datetime
+    newest_mention_at: datetime | None
+    consecutive_failures: int
+    # Why the latest poll failed; None once one has succeeded.
+    last_error: str | None
+    errors: int
+    polls: dict[Outcome, int]
+    # This calendar month's, in UTC. The budget is None for a free source.
+    spent_dollars: float
+    budget_dollars: float | None
+
+
+def source_health(connection: Connection, now: datetime | None = None) -> list[SourceHealth]:
+    """Every feed that is still configured, by name."""
+    now = now or datetime.now(UTC)
+    return [
+        SourceHealth(
+            feed=row.feed,
+            subject=row.subject,
+            source=row.source,
+            last_attempt_at=_time(row.last_attempt_at),
+            last_success_at=_time(row.last_success_at),
+            stale_at=from_microseconds(row.stale_at),
+            newest_mention_at=_time(row.newest_mention_at),
+            consecutive_failures=row.consecutive_failures,
+            last_error=row.last_error,
+            errors=row.errors,
+            polls={outcome: getattr(row, outcome) for outcome in OUTCOMES},
+            spent_dollars=spent_microdollars(connection, row.feed, now) / MICRODOLLARS,
+            budget_dollars=None
+            if row.budget_microdollars is None
+            else row.budget_microdollars / MICRODOLLARS,
+        )
+        for row in connection.execute(select(feeds).where(feeds.c.watched).order_by(feeds.c.feed)).all()
+    ]
+
+
+def register(
+    connection: Connection,
+    feed: str,
+    *,
+    subject: str,
+    source: str,
+    fingerprint: str,
+    budget_microdollars: int | None,
+    stale_after: timedelta,
+    now: datetime,
+) -> None:
+    """A restart does not postpone staleness, or a process that keeps crashing would never alert."""
+    known = connection.execute(select(feeds).where(feeds.c.feed == feed)).first()
+    values = {
+        "subject": subject,
+        "source": source,
+        "fingerprint": fingerprint,
+        "budget_microdollars": budget_microdollars,
+        "watched": True,
+        "configured_at": to_microseconds(now),
+    }
+    stale_at = to_microseconds(now + stale_after)
+    if known is None:
+        connection.execute(insert(feeds).values(feed=feed, stale_at=stale_at, **values))
+        return
+    if known.fingerprint != fingerprint:
+        values["position"] = None
+    if not known.watched:
+        values["stale_at"] = stale_at
+    connection.execute(update(feeds).where(feeds.c.feed == feed).values(values))
+
+
+def retire_replaced(connection: Connection, names: Collection[str]) -> None:
+    """Stop watching the feeds that a starting process, configured with `names`, no longer has.
+
+    Its earlier self is whichever process had one of these feeds. If none did, the whole configuration
+    changed and every other feed goes; a process that is still alive claims its own back.
+    """
+    watched = connection.execute(select(feeds.c.feed, feeds.c.roster).where(feeds.c.watched)).all()
+    earlier = {row.roster for row in watched if row.feed in names and row.roster}
+    gone = [row.feed for row in watched if row.feed not in names and (not earlier or row.roster in earlier)]
+    connection.execute(update(feeds).where(feeds.c.feed.in_(gone)).values(watched=False))
+
+
+def claim(connection: Connection, names: Collection[str], roster: str, now: datetime) -> None:
+    """A long-running process says that these feeds are still configured, and retires those of no one."""
+    alive = {"watched": True, "roster": roster, "configured_at": to_microseconds(now)}
+    connection.execute(update(feeds).where(feeds.c.feed.in_(names)).values(alive))
+    abandoned = or_(feeds.c.roster.is_(None), feeds.c.configured_at < to_microseconds(now - ABANDONED_AFTER))
+    connection.execute(update(feeds).where(feeds.c.watched, abandoned).values(watched=False))
+
+
+def load_position(connection: Connection, feed: str) -> str | None:
+    position: str | None = connection.scalar(select(feeds.c.position).where(feeds.c.feed == feed))
+    return position
+
+
+def save_position(connection: Connection, feed: str, position: str, newest: datetime | None) -> None:
+    values: dict[str, object] = {"position": position}
+    if newest:
+        before = func.coalesce(feeds.c.newest_mention_at, 0)
+        values["newest_mention_at"] = func.max(before, to_microseconds(newest))
+    connection.execute(update(feeds).where(feeds.c.feed == feed).values(values))
+
+
+def record_poll(
+    connection: Connection,
+    feed: str,
+    outcome: Outcome,
+    *,
+    error: str | None,
+    retries: int,
+    stale_after: timedelta,
+    now: datetime,
+) -> None:
+    values: dict[str, object] = {
+        outcome: feeds.c[outcome] + 1,
+        "errors": feeds.c.errors + retries + (error is not None),
+        "last_attempt_at": to_microseconds(now),
+        "last_error": error,
+        "consecutive_failures": feeds.c.consecutive_failures + 1 if error else 0,
+    }
+    if error is None:
+        values |= {"last_success_at": to_microseconds(now), "stale_at": to_microseconds(now + stale_after)}
+    connection.execute(update(feeds).where(feeds.c.feed == feed).values(values))
+
+
+def load_revisions(connection: Connection, feed: str, ids: Collection[str]) -> dict[str, tuple[int, int]]:
+    """For each of these ids that the feed has published: its hash, and when it was last seen."""
+    wanted, found = list(ids), {}
+    # SQLite limits the parameters of one statement.
+    for start in range(0, len(wanted), 10_000):
+        these = feed_revisions.c.id.in_(wanted[start : start + 10_000])
+        for row in connection.execute(select(feed_revisions).where(feed_revisions.c.feed == feed, these)):
+            found[row.id] = (row.hash, row.seen_at)
+    return found
+
+
+def published_ids(connection: Connection, feed: str, prefix: str) -> list[str]:
+    within = feed_revisions.c.id.between(prefix, prefix + "\U0010ffff")
+    return list(connection.scalars(select(feed_revisions.c.id).where(feed_revisions.c.feed == feed, within)))
+
+
+def save_revisions(connection: Connection, feed: str, hashes: Mapping[str, int], now: datetime) -> None:
+    seen_at = to_microseconds(now)
+    if rows := [{"feed": feed, "id": id, "hash": hash, "seen_at": seen_at} for id, hash in hashes.items()]:
+        connection.execute(insert(feed_revisions).prefix_with("OR REPLACE"), rows)
+
+
+def drop_revisions(connection: Connection, feed: str, ids: Iterable[str]) -> None:
+    for id in ids:
+        connection.execute(delete(feed_revisions).filter_by(feed=feed, id=id))
+
+
+def prune_revisions(connection: Connection, feed: str, unseen_since: datetime) -> None:
+    unseen = feed_revisions.c.seen_at < to_microseconds(unseen_since)
+    connection.execute(delete(feed_revisions).where(feed_revisions.c.feed == feed, unseen))
+
+
+def spent_microdollars(connection: Connection, feed: str, now: datetime) -> int:
+    this_month = select(feed_spending.c.microdollars).filter_by(feed=feed, month=f"{now:%Y-%m}")
+    return connection.scalar(this_month) or 0
+
+
+def add_spending(connection: Connection, feed: str, microdollars: int, now: datetime) -> None:
+    """A negative amount gives back the unused part of a reservation made at `now`."""
+    first = insert(feed_spending).values(feed=feed, month=f"{now:%Y-%m}", microdollars=microdollars)
+    total = {"microdollars": feed_spending.c.microdollars + microdollars}
+    connection.execute(first.on_conflict_do_update(index_elements=["feed", "month"], set_=total))
+
+
+def _time(microseconds: int | None) -> datetime | None:
+    return None if microseconds is None else from_microseconds(microseconds)

@@ -1,0 +1,1 @@
+"""Loopback servers that speak each service's protocol. Every text in them is model-written."""
