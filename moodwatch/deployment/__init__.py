@@ -1,0 +1,1 @@
+"""The files that `moodwatch init` writes: settings, Compose, Prometheus, Alertmanager and Grafana."""
