@@ -43,6 +43,9 @@ class Columns:
         self._known |= {plain(name) for name in self.named.values()}
         self.layout = lru_cache(MAX_CACHED_LAYOUTS)(self._layout)
 
+    def has_text(self, names: Iterable[str]) -> bool:
+        return self.layout(tuple(names)).has_text
+
     def count_known(self, names: Iterable[str]) -> int:
         # A review that just says "Feedback!!" or "#app" is no header.
         return len(self._known.intersection(plain(name) for name in names if not name.endswith(("!", "."))))

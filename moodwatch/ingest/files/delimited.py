@@ -34,6 +34,8 @@ def has_header(head: str, columns: Columns) -> bool:
     if header is None:
         return False
     is_first = not "".join(split_lines(head)[: header.first_line - 1]).strip()
+    if is_first and len(header.cells) == 1:
+        return columns.has_text(tables.names_in(header.cells)) and header.rank[0] > 0
     return header.rank[0] >= (1 if is_first else 2)
 
 

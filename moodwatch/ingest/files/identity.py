@@ -23,10 +23,8 @@ class RowIds:
         self._maybe_on_disk = bytearray()
 
     def assign(self, mention: Mention) -> str:
-        text = mention.text.strip()
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        text = unicodedata.normalize("NFC", text)
+        # Editors change line breaks, spaces and the form of accents.
+        text = " ".join(unicodedata.normalize("NFC", mention.text).split())
         time = mention.updated_at or mention.created_at
         # Whole seconds, since spreadsheets drop the rest.
         seconds = int(time.timestamp()) if time else None

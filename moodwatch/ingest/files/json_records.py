@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from moodwatch.ingest.files.records import MAX_ROW_CHARACTERS, FileError, Record
 from moodwatch.ingest.files.text import Text
 from moodwatch.ingest.files.values import SpelledNumber
 
-_WRAPPERS = frozenset(
+_WRAPPER_KEYS = frozenset(
     {
         "data",
         "items",
@@ -27,6 +28,9 @@ _WRAPPERS = frozenset(
         "tweets",
     }
 )
+# A longer list is taken to hold the rows, without waiting to see what else its object has.
+_MAX_UNDECIDED_ROWS = 100
+_NOT_AN_OBJECT = 'it is not a JSON object such as {"text": "..."}'
 _FIRST_LINE = re.compile(r"\s*([^\r\n]*)([\r\n]?)")
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _FAST = msgspec.json.Decoder(float_hook=SpelledNumber.parse)
@@ -65,15 +69,38 @@ def _read_lines(lines: Iterator[str], columns: Columns) -> Iterator[Record]:
 
 
 def _unwrap(line: int, value: Any, columns: Columns) -> Iterator[Record]:
-    rows = [value]
-    if isinstance(value, dict) and (key := next((key for key in value if key in _WRAPPERS), None)):
-        if not columns.layout(tuple(value)).has_text and isinstance(value[key], list | dict):
-            rows = value[key] if isinstance(value[key], list) else [value[key]]
-    elif isinstance(value, dict) and value.keys() == {"meta"}:
-        # X's reply for a page without results.
-        rows = []
-    for row in rows:
-        yield line, row if isinstance(row, dict) else 'it is not a JSON object such as {"text": "..."}'
+    if not isinstance(value, dict):
+        yield line, _NOT_AN_OBJECT
+    elif key := _wrapper_key(value, columns):
+        for row in value[key] if isinstance(value[key], list) else [value[key]]:
+            yield line, _as_row(row)
+    # X's reply for a page without results has nothing else.
+    elif value.keys() != {"meta"}:
+        yield line, value
+
+
+def _wrapper_key(value: dict[str, Any], columns: Columns) -> str | None:
+    """Tells {"message": "ok", "data": [rows]} from a row such as {"comment": "late", "items": [goods]}."""
+    if "text" in value or _WRAPPER_KEYS.isdisjoint(value):
+        return None
+    for key, inner in value.items():
+        if key in _WRAPPER_KEYS and isinstance(inner, list | dict):
+            first = inner[0] if isinstance(inner, list) and inner else inner
+            if isinstance(first, dict) and columns.has_text(first):
+                return key
+            if not columns.has_text(other for other in value if other != key):
+                return key
+    return None
+
+
+def _as_row(member: Any) -> dict[str, Any] | str:
+    return (
+        {"text": member}
+        if isinstance(member, str)
+        else member
+        if isinstance(member, dict)
+        else _NOT_AN_OBJECT
+    )
 
 
 def _describe(error: Exception) -> str:
@@ -97,25 +124,39 @@ class _Document:
 
     def records(self) -> Iterator[Record]:
         while start := self._peek():
-            yield from self._object() if start == "{" else self._list()
+            if start == "{":
+                yield from self._object()
+            else:
+                for line, member in self._list():
+                    yield from _unwrap(line, _as_row(member), self._columns)
 
-    def _list(self) -> Iterator[Record]:
+    def _list(self) -> Iterator[tuple[int, Any]]:
         for _ in self._members("[", "]"):
-            line, value = self._line, self._value()
-            yield from _unwrap(line, {"text": value} if isinstance(value, str) else value, self._columns)
+            yield self._line, self._value()
 
     def _object(self) -> Iterator[Record]:
-        line, is_wrapper = self._line, False
+        line, is_streamed = self._line, False
         values: dict[str, Any] = {}
+        lists: dict[str | None, list[tuple[int, Any]]] = {}
         for _ in self._members("{", "}"):
             key = str(self._value())
             self._expect(":")
-            if key in _WRAPPERS and self._peek() == "[" and not self._columns.layout(tuple(values)).has_text:
-                is_wrapper = True
-                yield from self._list()
-            else:
+            if key not in _WRAPPER_KEYS or self._peek() != "[":
                 values[key] = self._value()
-        if not is_wrapper:
+                continue
+            members = self._list()
+            lists[key] = list(islice(members, _MAX_UNDECIDED_ROWS))
+            values[key] = [member for _, member in lists[key]]
+            if len(lists[key]) == _MAX_UNDECIDED_ROWS and _wrapper_key(values, self._columns) == key:
+                is_streamed = True
+                yield from ((line, _as_row(member)) for line, member in chain(lists[key], members))
+            else:
+                values[key] += [member for _, member in members]
+        if is_streamed:
+            return
+        if rows := lists.get(_wrapper_key(values, self._columns)):
+            yield from ((line, _as_row(member)) for line, member in rows)
+        else:
             yield from _unwrap(line, values, self._columns)
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
@@ -148,8 +189,13 @@ class _Document:
                 value, end = _LENIENT.raw_decode(self._buffer, self._at)
             except (ValueError, RecursionError) as error:
                 line = self._line + self._buffer.count("\n", self._at, getattr(error, "pos", self._at))
-                if len(self._buffer) - self._at > MAX_ROW_CHARACTERS or not self._read_more():
-                    raise FileError(f"at line {line}, {_describe(error)}") from error
+                if len(self._buffer) - self._at > MAX_ROW_CHARACTERS:
+                    raise FileError(
+                        f"the JSON value on line {self._line} does not end within {MAX_ROW_CHARACTERS:,} "
+                        f"characters; it is a list under an unknown key, or line {line} is damaged"
+                    ) from error
+                if not self._read_more():
+                    raise FileError(f"on line {line}, {_describe(error)}") from error
             else:
                 # A number near the end of the buffer may go on in the next chunk.
                 may_go_on = isinstance(value, int | float) and end + 2 >= len(self._buffer)

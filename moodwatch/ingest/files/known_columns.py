@@ -3,6 +3,7 @@
 Names are written without case, spaces or punctuation, and the likeliest comes first.
 """
 
+import html
 import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -16,10 +17,10 @@ _USUAL = {
     "source": "source",
     "kind": "kind",
     "created_at": "createdat created createddate createdtime createdon createdutc creationdate datecreated "
-    "reviewdate reviewtime reviewedat tweetcreated publishedat published postedat submittedat datetime "
-    "timestamp date time at",
+    "unixreviewtime reviewdate reviewtime reviewedat tweetcreated publishedat published postedat "
+    "submittedat datetime timestamp date time at",
     "updated_at": "updatedat updated updateddate lastupdated lastmodified modifiedat editedat",
-    "rating": "rating stars starrating reviewrating reviewscore star ratings userrating",
+    "rating": "rating stars starrating reviewrating reviewscore star ratings userrating overall",
     "version": "version appversion appversionname reviewcreatedversion versionname",
     "lang": "lang language languagecode reviewerlanguage",
     "url": "url link permalink reviewurl reviewlink tweeturl",
@@ -37,10 +38,7 @@ def plain(name: str) -> str:
 
 
 class Export(NamedTuple):
-    """Each of `columns` is a field, its column, and how to get the value out of the cell if it is not all of it.
-
-    Where a field has several, the first that is filled counts.
-    """
+    """Each of `columns` is a field, its column, and how to extract the value if the cell holds more."""
 
     matches: Callable[[Collection[str]], bool]
     defaults: dict[str, str]
@@ -52,8 +50,17 @@ def _first_match(pattern: str) -> Callable[[Any], str | None]:
     return lambda cell: match[1] if (match := search(str(cell))) else None
 
 
-def _member(key: str) -> Callable[[Any], Any]:
-    return lambda cell: cell.get(key) if isinstance(cell, dict) else None
+def _x_text(key: str | None = None) -> Callable[[Any], Any]:
+    """X escapes &, < and >. A long post's text sits under `key` in an object of its own."""
+
+    def extract(cell: Any) -> Any:
+        # In a CSV file, that object has become a string.
+        if key and not isinstance(cell, dict):
+            return None
+        text = cell.get(key) if key else cell
+        return html.unescape(text) if isinstance(text, str) else text
+
+    return extract
 
 
 def _unless_rounded(milliseconds: Any) -> Any:
@@ -91,12 +98,12 @@ EXPORTS = [
         lambda names: not _X_MARKS.isdisjoint(names),
         {"source": "x", "kind": "post"},
         [
-            ("text", "notetweet", _member("text")),
-            ("text", "notepost", _member("text")),
-            ("text", "notetweettext", None),
-            ("text", "extendedtweet", _member("full_text")),
-            ("text", "fulltext", None),
-            ("text", "text", None),
+            ("text", "notetweettext", _x_text()),
+            ("text", "notetweet", _x_text("text")),
+            ("text", "notepost", _x_text("text")),
+            ("text", "extendedtweet", _x_text("full_text")),
+            ("text", "fulltext", _x_text()),
+            ("text", "text", _x_text()),
             ("id", "edithistorytweetids", _first_match(r"(\d+)")),
             ("id", "edithistorypostids", _first_match(r"(\d+)")),
             ("id", "idstr", None),

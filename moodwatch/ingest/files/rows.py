@@ -65,7 +65,7 @@ class RowParser:
             except ValueError as error:
                 raise RowError(f"{name} is {_quoted(cell)}: {error}") from error
 
-        if "deleted" in fields and fields["deleted"]:
+        if fields.get("deleted"):
             if "id" not in fields:
                 raise RowError("a deletion needs an id")
         elif not has_text:

@@ -45,7 +45,7 @@ def _choose_sheet(sheets: list[Any], name: str | None, columns: Columns) -> tupl
         if head:
             number, cells = max(head, key=lambda row: tables.header_rank(row[1], columns))
             found.append((sheet, number, tables.names_in(cells)))
-    with_text = [table for table in found if columns.layout(tuple(table[2])).has_text]
+    with_text = [table for table in found if columns.has_text(table[2])]
     if len(with_text) > 1:
         titles = _titles([sheet for sheet, _, _ in with_text])
         raise FileError(f"several sheets have a text column; choose one with --sheet: {titles}")

@@ -1,5 +1,6 @@
 """What CSV files and spreadsheets share: a header, perhaps below a title, and rows of cells."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ from moodwatch.ingest.files.columns import Columns
 from moodwatch.ingest.files.records import Record
 
 HEADER_SEARCH_ROWS = 50
+_TOTAL_LABELS = frozenset({"Total", "TOTAL", "Totals", "Total:", "Grand Total", "Grand total"})
+_FIGURE = re.compile(r"[\d.,% -]*")
 
 
 def names_in(cells: Sequence[Any]) -> list[str]:
@@ -33,6 +36,8 @@ def to_records(
             continue
         elif len(cells) != width and (len(cells) < last_named or not _is_blank(cells[width:])):
             yield line, f"it has {len(cells)} cells where the header has {width}; check its quotes"
+        elif width > 1 and cells[0] in _TOTAL_LABELS and all(map(_FIGURE.fullmatch, names_in(cells[1:]))):
+            yield line, "it is a row of totals, not a mention"
         # Files joined with `cat` repeat their header.
         elif not (
             width > 1 and header[last_named - 1] == cells[last_named - 1] and names_in(cells) == header

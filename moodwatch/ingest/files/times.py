@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, get_args
 from zoneinfo import ZoneInfo
 
@@ -37,7 +37,7 @@ _ZONE_HOURS = {
 }
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_NOT_A_TIME = "it must be a date, such as 2024-03-31 or 2024-03-31T14:05:00Z, or epoch seconds"
+_NOT_A_TIME = "it must be a date, such as 2024-03-31 or 2024-03-31T14:05:00Z, or epoch seconds; see --column"
 
 
 class Times:
@@ -48,6 +48,7 @@ class Times:
     ) -> None:
         self._zone = _find_zone(zone)
         self._order = order
+        self._orders_in_file: set[DateOrder] | None = None
         self._all_times = all_times
 
     def parse(self, cell: Any) -> datetime | None:
@@ -104,19 +105,14 @@ class Times:
             return readings[self._order]
         if not readings:
             raise ValueError("there is no such date")
+        if self._all_times and len(set(readings.values())) > 1:
+            # The whole file is consulted before any row depends on the answer.
+            orders = self._orders_in_file = self._orders_in_file or _orders_that_fit(self._all_times())
+            readings = {order: day for order, day in readings.items() if order in orders}
         if len(days := set(readings.values())) == 1:
             return days.pop()
-        # The whole file is consulted before any row depends on the answer.
-        orders = _orders_that_fit(self._all_times()) if self._all_times else set(readings)
-        if len(orders) == 1:
-            self._order = orders.pop()
-        elif len(days := {readings[order] for order in orders}) == 1:
-            self._all_times = None
-            return days.pop()
-        else:
-            choices = " or ".join(f"--date-order {order} for {readings[order]}" for order in sorted(orders))
-            raise FileError(f"the date {text!r} is ambiguous; give {choices}")
-        return self._settle(text, readings)
+        choices = " or ".join(f"--date-order {order} for {day}" for order, day in readings.items())
+        raise FileError(f"the date {text!r} is ambiguous; give {choices}")
 
 
 def _orders_that_fit(times: Iterable[tuple[int, Any]]) -> set[DateOrder]:
@@ -178,14 +174,11 @@ def _from_number(number: int | float | Decimal) -> datetime:
 def _parse_words(text: str) -> datetime:
     from dateutil import parser
 
-    text = _ZONE_NOISE.sub("", text)
+    parse = partial(parser.parse, _ZONE_NOISE.sub("", text), tzinfos=_zone_offset_seconds)
     try:
         # dateutil fills what is missing from the default, so a result that depends on it is no date.
-        time = parser.parse(text, default=datetime(4, 1, 1), tzinfos=_zone_offset_seconds)  # noqa: DTZ001
-        if time.year != 4 and (
-            time.day != 1
-            or time == parser.parse(text, default=datetime(4, 1, 2), tzinfos=_zone_offset_seconds)
-        ):  # noqa: DTZ001
+        time = parse(default=datetime.min)  # noqa: DTZ901
+        if time.year >= 1900 and (time.day != 1 or time == parse(default=datetime.min.replace(day=2))):  # noqa: DTZ901
             return time
     except (parser.ParserError, ArithmeticError):
         pass

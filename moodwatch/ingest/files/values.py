@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
@@ -15,7 +16,7 @@ MISSING = frozenset(
 )
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 _RATING = re.compile(
-    r"(-?\d{1,3}(?:[.,]\d+)?)(?: ?(?:/|out of|of) ?5(?:[.,]0)?)?[ -]?(?:stars?|★|⭐\ufe0f?)?", re.I
+    r"(-?\d{1,3}(?:[.,]\d+)?(?:e\+?0+)?)(?: ?(?:/|out of|of) ?5(?:[.,]0)?)?[ -]?(?:stars?|★|⭐\ufe0f?)?", re.I
 )
 _STARS = re.compile(r"((?:[★⭐]\ufe0f?)+)☆*")
 _WHOLE_STARS = {spelling: stars for stars in range(1, 6) for spelling in (f"{stars}", f"{stars}.0")}
@@ -50,7 +51,8 @@ def to_text(cell: Any) -> str | None:
 
 
 def to_name(cell: Any) -> str | None:
-    return (to_text(cell) or "").strip() or None
+    # An accent can be written in two ways, which must not make two subjects.
+    return unicodedata.normalize("NFC", to_text(cell) or "").strip() or None
 
 
 def to_optional_name(cell: Any) -> str | None:
@@ -91,7 +93,7 @@ def to_rating(cell: Any) -> int | float | None:
         return _WHOLE_STARS[spelling]
     if stars := _STARS.fullmatch(spelling):
         return len(stars[1].replace("\ufe0f", ""))
-    if not (number := _RATING.fullmatch(spelling)):
+    if not (number := _RATING.fullmatch(unicodedata.normalize("NFKC", spelling))):
         raise ValueError("it must be a number of stars; --column rating=NAME picks another column")
     rating = float(number[1].replace(",", "."))
     return int(rating) if rating.is_integer() else rating
