@@ -1,0 +1,68 @@
+"""The topic and version counts behind gauges. The monitor works them out, so that a scrape only reads."""
+
+from collections import Counter, defaultdict
+
+import msgspec
+from sqlalchemy import Connection
+
+from moodwatch.mention import SENTIMENTS
+from moodwatch.signals.detector import DAY, HOUR
+from moodwatch.signals.releases import Versions, version_key
+from moodwatch.signals.topics import Topics
+from moodwatch.store.history import complaints_since, streams_of, version_counts
+
+WINDOWS = {"1h": HOUR, "24h": DAY, "7d": 7 * DAY}
+RECENT = WINDOWS["7d"]
+# Together these bound the number of series, whatever arrives.
+MAX_SUBJECTS = 50
+_HIGHEST_VERSIONS = _BUSIEST_VERSIONS = 5
+_FRESH_MENTIONS = 5
+
+
+class Summary(msgspec.Struct):
+    # Topic to window to mentions, and version to sentiment to mentions.
+    topics: dict[str, dict[str, int]]
+    versions: dict[str, dict[str, int]]
+    # For the versions still being talked about: whether the verdict is `worse`.
+    worse: dict[str, bool]
+
+
+def summarise(connection: Connection, subject: str, topics: Topics, now: int) -> Summary:
+    versions = _recent_versions(connection, subject, now)
+    worse = {}
+    if versions:
+        all_time = Versions(subject, version_counts(connection, subject))
+        worse = {version: all_time.judge(version).verdict == "worse" for version in _current(versions)}
+    return Summary(_topic_counts(connection, subject, topics, now), versions, worse)
+
+
+def _topic_counts(
+    connection: Connection, subject: str, topics: Topics, now: int
+) -> dict[str, dict[str, int]]:
+    counts = {topic: dict.fromkeys(WINDOWS, 0) for topic in topics.names}
+    for stream in streams_of(connection, subject):
+        for time, text in complaints_since(connection, stream, now - RECENT):
+            for topic in topics.of(text):
+                for window, length in WINDOWS.items():
+                    counts[topic][window] += time >= now - length
+    return counts
+
+
+def _recent_versions(connection: Connection, subject: str, now: int) -> dict[str, dict[str, int]]:
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for count in version_counts(connection, subject, now - RECENT):
+        counts[count.version][count.sentiment] += count.mentions
+    # The highest alone could all be made up, and the busiest alone would miss a release's first hour.
+    highest = sorted(counts, key=version_key, reverse=True)
+    busiest = sorted(highest, key=lambda version: -counts[version].total())
+    shown = {*highest[:_HIGHEST_VERSIONS], *busiest[:_BUSIEST_VERSIONS]}
+    return {
+        version: {sentiment: counts[version][sentiment] for sentiment in SENTIMENTS}
+        for version in highest
+        if version in shown
+    }
+
+
+def _current(versions: dict[str, dict[str, int]]) -> list[str]:
+    """Those with enough recent mentions. One straggler must not revive the verdict on an old release."""
+    return [version for version, counts in versions.items() if sum(counts.values()) >= _FRESH_MENTIONS]

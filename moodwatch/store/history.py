@@ -1,0 +1,141 @@
+"""Reads mentions back in event time, for the detector, evidence and release verdicts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
+
+from moodwatch.mention import SENTIMENTS, Sentiment
+from moodwatch.store.detectors import Stream
+from moodwatch.store.schema import buckets, mentions, streams
+
+# A complaint names its trouble early, and this bounds the work on any one text.
+_EXCERPT_CHARACTERS = 2_000
+
+_TIME = mentions.c.revised_at
+_SCORED = mentions.c.sentiment != "unscored"
+_NEGATIVE = func.sum(cast(mentions.c.sentiment == "negative", Integer))
+_SCORED_IN_BUCKETS = func.sum(buckets.c.negative + buckets.c.neutral + buckets.c.positive)
+_EXCERPT = func.substr(mentions.c.text, 1, _EXCERPT_CHARACTERS)
+
+
+class Excerpt(NamedTuple):
+    source: str
+    id: str
+    time: int | None
+    text: str
+    sentiment: Sentiment
+    rating: float | None
+    version: str | None
+    url: str | None
+
+
+class VersionCount(NamedTuple):
+    version: str
+    source: str
+    model: str
+    sentiment: Sentiment
+    mentions: int
+
+
+def streams_of(connection: Connection, subject: str | None = None) -> list[Stream]:
+    query = select(streams.c.subject, streams.c.source).order_by(streams.c.subject, streams.c.source)
+    if subject is not None:
+        query = query.where(streams.c.subject == subject)
+    return [Stream(*row) for row in connection.execute(query)]
+
+
+def instants(connection: Connection, stream: Stream, after: int) -> Iterable[tuple[int, str, int, int]]:
+    """Time, model, mentions and negative mentions for each later instant, in order."""
+    return connection.execute(
+        select(_TIME, mentions.c.model, func.count(), _NEGATIVE)
+        .where(stream.rows_of(mentions), after < _TIME, _SCORED)
+        .group_by(_TIME, mentions.c.model)
+        .order_by(_TIME, mentions.c.model)
+        .execution_options(yield_per=5_000)
+    )
+
+
+def count_all(connection: Connection, stream: Stream) -> int:
+    counts = select(*(streams.c[sentiment] for sentiment in SENTIMENTS)).where(stream.rows_of(streams))
+    return int(sum(connection.execute(counts).one()))
+
+
+def count_dated_and_scored(connection: Connection) -> int:
+    return connection.execute(select(_SCORED_IN_BUCKETS)).scalar() or 0
+
+
+def count_since(connection: Connection, stream: Stream, start: int) -> int:
+    return connection.execute(
+        select(func.count()).where(stream.rows_of(mentions), start <= _TIME)
+    ).scalar_one()
+
+
+def busiest_subjects(connection: Connection, start: int, limit: int) -> list[str]:
+    in_window = (
+        (buckets.c.subject == streams.c.subject)
+        & (buckets.c.source == streams.c.source)
+        & (buckets.c.starts_at >= start)
+    )
+    query = select(streams.c.subject).select_from(streams.outerjoin(buckets, in_window))
+    query = query.group_by(streams.c.subject).order_by(
+        func.coalesce(_SCORED_IN_BUCKETS, 0).desc(), streams.c.subject
+    )
+    return list(connection.execute(query.limit(limit)).scalars())
+
+
+def bucket_counts(connection: Connection, subject: str) -> Sequence[tuple[int, int, int]]:
+    """Start, scored mentions and negative mentions of each bucket in which the subject has any."""
+    return connection.execute(
+        select(buckets.c.starts_at, _SCORED_IN_BUCKETS, func.sum(buckets.c.negative))
+        .where(buckets.c.subject == subject)
+        .group_by(buckets.c.starts_at)
+        .having(_SCORED_IN_BUCKETS > 0)
+        .order_by(buckets.c.starts_at)
+    ).all()
+
+
+def first_between(
+    connection: Connection, stream: Stream, start: int, end: int | None, limit: int
+) -> list[Excerpt]:
+    return _excerpts(connection, stream, start <= _TIME if end is None else _TIME.between(start, end), limit)
+
+
+def last_before(connection: Connection, stream: Stream, end: int, limit: int) -> list[Excerpt]:
+    return _excerpts(connection, stream, end > _TIME, limit, newest_first=True)
+
+
+def last_on_version(connection: Connection, stream: Stream, version: str, limit: int) -> list[Excerpt]:
+    return _excerpts(connection, stream, mentions.c.version == version, limit, newest_first=True)
+
+
+def complaints_since(connection: Connection, stream: Stream, start: int) -> Iterable[tuple[int, str]]:
+    """Time and text of each mention that is not positive."""
+    return connection.execute(
+        select(_TIME, _EXCERPT).where(
+            stream.rows_of(mentions), start <= _TIME, mentions.c.sentiment != "positive"
+        )
+    )
+
+
+def version_counts(connection: Connection, subject: str, start: int | None = None) -> Iterator[VersionCount]:
+    """Without `start`, over all time and with undated mentions."""
+    groups = (mentions.c.version, mentions.c.source, mentions.c.model, mentions.c.sentiment)
+    query = select(*groups, func.count()).where(mentions.c.version.is_not(None)).group_by(*groups)
+    if start is not None:
+        query = query.where(start <= _TIME)
+    for stream in streams_of(connection, subject):
+        yield from map(VersionCount._make, connection.execute(query.where(stream.rows_of(mentions))))
+
+
+def _excerpts(
+    connection: Connection, stream: Stream, which: ColumnElement[bool], limit: int, newest_first: bool = False
+) -> list[Excerpt]:
+    columns = mentions.c
+    query = select(
+        *(columns.source, columns.id, _TIME, _EXCERPT),
+        *(columns.sentiment, columns.rating, columns.version, columns.url),
+    )
+    query = query.where(stream.rows_of(mentions), which, _SCORED)
+    query = query.order_by(_TIME.desc() if newest_first else _TIME, columns.id).limit(limit)
+    return [Excerpt(*row) for row in connection.execute(query)]
