@@ -1,0 +1,115 @@
+"""A model is a folder: an ONNX graph, a tokenizer, language weights and a manifest that ties them together."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from moodwatch.errors import MoodwatchError
+
+SHIPPED_MODEL = Path(__file__).parent / "model"
+FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+GRAPH_FILE = "model.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+LANGUAGE_FILE = "language.npy"
+
+Polarity = Literal["negative", "neutral", "positive"]
+POLARITIES: tuple[Polarity, ...] = ("negative", "neutral", "positive")
+TOPICS = ("bug_report", "feature_request")
+
+
+class Preparation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What happens to a text before the tokenizer, by step name, and how many tokens are read."""
+
+    steps: tuple[Literal["clean"], ...] = ("clean",)
+    max_tokens: Annotated[int, msgspec.Meta(ge=2)] = 128
+
+
+class Manifest(msgspec.Struct, kw_only=True, frozen=True):
+    format: int = FORMAT
+    # The graph's classes in order, each with the sentiment that it counts towards.
+    classes: dict[str, Polarity]
+    # Empty for a model without a second head.
+    topics: tuple[str, ...] = ()
+    # Empty for a model that was shown no other language, and so turns none away.
+    languages: tuple[str, ...] = ()
+    preparation: Preparation = Preparation()
+    checksums: dict[str, str] = {}
+    # The record of its making: settings, rows per set, scores on dev sets, and the curves.
+    training: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A model folder in memory."""
+
+    manifest: Manifest
+    files: Mapping[str, bytes]
+
+    @classmethod
+    def of(cls, manifest: Manifest, files: Mapping[str, bytes]) -> "Bundle":
+        checksums = {name: _checksum(content) for name, content in sorted(files.items())}
+        return cls(msgspec.structs.replace(manifest, checksums=checksums), files)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Bundle":
+        """Load a folder, refusing one that is incomplete, damaged or of another format."""
+        try:
+            manifest = _decode_manifest((folder / MANIFEST_FILE).read_bytes())
+            files = {name: (folder / name).read_bytes() for name in manifest.checksums}
+        except (OSError, ValueError) as error:
+            raise MoodwatchError(
+                f"{folder} is not a usable model folder ({error}); `moodwatch export` writes one"
+            ) from error
+        for name, content in files.items():
+            if _checksum(content) != manifest.checksums[name]:
+                raise MoodwatchError(
+                    f"{folder / name} does not match its checksum; copy or export the model again"
+                )
+        return cls(manifest, files)
+
+    def write(self, folder: Path) -> None:
+        """The manifest goes last, so a reader sees a whole model or a checksum error, never a mixture."""
+        folder.mkdir(parents=True, exist_ok=True)
+        manifest = msgspec.json.format(msgspec.json.encode(self.manifest), indent=1) + b"\n"
+        contents = {**self.files, MANIFEST_FILE: manifest}
+        for name, content in contents.items():
+            (folder / f"{name}.partial").write_bytes(content)
+        for name in contents:
+            (folder / f"{name}.partial").replace(folder / name)
+
+    @property
+    def version(self) -> str:
+        """A short id that changes whenever anything that affects a score does."""
+        return _checksum(msgspec.json.encode(msgspec.structs.replace(self.manifest, training={})))[:12]
+
+    @property
+    def language_weights(self) -> NDArray[np.float32]:
+        """Per token, the evidence that a text is in a language that the model does not know."""
+        weights: NDArray[np.float16] = np.load(io.BytesIO(self.files[LANGUAGE_FILE]), allow_pickle=False)
+        return weights.astype(np.float32)
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+def _decode_manifest(content: bytes) -> Manifest:
+    if (found := msgspec.json.decode(content, type=_Format).format) != FORMAT:
+        raise ValueError(f"its format is {found}, and this version of moodwatch reads format {FORMAT}")
+    manifest = msgspec.json.decode(content, type=Manifest)
+    expected = {GRAPH_FILE, TOKENIZER_FILE, LANGUAGE_FILE}
+    if manifest.checksums.keys() != expected:
+        raise ValueError(f"its manifest must list exactly {', '.join(sorted(expected))}")
+    return manifest
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

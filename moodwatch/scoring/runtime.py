@@ -1,0 +1,118 @@
+"""Runs a model's graph on ONNX Runtime, in batches of similar length, on a device that was seen to work."""
+
+import contextlib
+import ctypes
+import io
+import logging
+import sys
+from bisect import bisect_right
+from collections.abc import Iterator
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.scoring.tokens import Tokens
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+DEVICES = ("auto", "cpu", "cuda")
+# On a CPU, larger batches spill the LSTM's buffers out of the cache and run up to 1.6 times slower.
+BATCH_TOKENS = {CPU: 640, CUDA: 131_072}
+
+log = logging.getLogger(__name__)
+
+
+class Runtime:
+    """The graph takes `tokens` (time, text), `lengths` and `kinds`. It returns `probabilities`, with a
+    column for each class and then one for each topic."""
+
+    def __init__(self, graph: bytes, device: str) -> None:
+        if device not in DEVICES:
+            raise MoodwatchError(f"device is {device!r}; use one of {', '.join(DEVICES)}")
+        self._session = _open(graph, device)
+        self.provider: str = self._session.get_providers()[0]
+        self._columns: int = self._session.get_outputs()[0].shape[1]
+
+    def run(self, tokens: Tokens, kinds: NDArray[np.int32]) -> NDArray[np.float32]:
+        probabilities = np.empty((len(kinds), self._columns), np.float32)
+        for rows in batches_by_length(tokens.lengths, BATCH_TOKENS[self.provider]):
+            probabilities[rows] = self.run_batch(*tokens.padded(rows), kinds[rows])
+        return probabilities
+
+    def run_batch(
+        self, ids: NDArray[np.int32], lengths: NDArray[np.int32], kinds: NDArray[np.int32]
+    ) -> NDArray[np.float32]:
+        inputs = {"tokens": ids, "lengths": lengths, "kinds": kinds}
+        probabilities: NDArray[np.float32] = self._session.run(["probabilities"], inputs)[0]
+        return probabilities
+
+
+def batches_by_length(lengths: NDArray[np.int32], batch_tokens: int) -> Iterator[NDArray[np.int64]]:
+    """Row numbers, shortest texts first, as many a batch as fit in `batch_tokens` once padded."""
+    order = np.argsort(lengths, kind="stable")
+    ascending: list[int] = np.maximum(lengths[order], 1).tolist()
+    start = 0
+    while start < len(order):
+        fitting = bisect_right(
+            range(1, len(order) - start + 1),
+            batch_tokens,
+            key=lambda count, start=start: count * ascending[start + count - 1],  # type: ignore[misc]
+        )
+        end = start + max(fitting, 1)
+        yield order[start:end]
+        start = end
+
+
+def _open(graph: bytes, device: str) -> onnxruntime.InferenceSession:
+    if device != "cpu":
+        missing = _what_cuda_lacks()
+        if missing is None:
+            try:
+                return _open_cuda(graph)
+            # ONNX Runtime's errors share no base class.
+            except Exception as error:
+                missing = f"CUDA could not run the model ({error}); `pip install 'moodwatch[gpu]'` adds it"
+                if device == "auto":
+                    log.warning("scoring on the CPU: %s", missing)
+        if device == "cuda":
+            raise MoodwatchError(f"device is cuda, but {missing}. Use --device cpu or auto to go without")
+    try:
+        return _warm_session(graph, CPU, {})
+    except Exception as error:
+        raise MoodwatchError(f"ONNX Runtime cannot run the model ({error}); export it again") from error
+
+
+def _what_cuda_lacks() -> str | None:
+    """Asked first, because trying CUDA without a GPU is slow and writes errors to the terminal."""
+    if CUDA not in onnxruntime.get_available_providers():
+        return "the installed ONNX Runtime has no CUDA provider (it needs onnxruntime-gpu, alone)"
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "no NVIDIA driver is installed"
+    return None if driver.cuInit(0) == 0 else "the NVIDIA driver found no usable GPU"
+
+
+def _open_cuda(graph: bytes) -> onnxruntime.InferenceSession:
+    # It prints its failures to standard output, where results go; the warm-up finds those that matter.
+    with contextlib.redirect_stdout(io.StringIO()):
+        onnxruntime.preload_dlls()
+    # With TF32, a score would depend on the shape of its batch.
+    return _warm_session(graph, CUDA, {"use_tf32": "0"})
+
+
+def _warm_session(graph: bytes, provider: str, settings: dict[str, str]) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # Batches are too small to share between threads, so the scorer gives each thread its own.
+    options.intra_op_num_threads = 1
+    # It would keep a memory plan for every batch shape ever seen.
+    options.enable_mem_pattern = False
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(graph, options, [(provider, settings)], enable_fallback=False)
+    if session.get_providers()[0] != provider:
+        raise RuntimeError(f"ONNX Runtime chose {session.get_providers()[0]}")
+    one = np.ones(1, np.int32)
+    session.run(None, {"tokens": one[None], "lengths": one, "kinds": one})
+    return session
