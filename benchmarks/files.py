@@ -29,7 +29,7 @@ START = datetime(2024, 1, 1, tzinfo=UTC)
 def generate(count: int) -> Iterator[dict[str, object]]:
     for number in range(count):
         yield {
-            "text": f"Since the update, it forgets my list every time I close it. Please fix ticket {number}!",
+            "text": f"Since the update, it forgets my list every time I close it. Fix ticket {number}!",
             "subject": "Plantr",
             "created_at": (START + timedelta(seconds=number)).strftime("%Y-%m-%d %H:%M:%S"),
             "rating": number % 5 + 1,
@@ -44,14 +44,14 @@ def write(path: Path, count: int) -> None:
 
         pyarrow.parquet.write_table(pyarrow.Table.from_pylist(list(rows)), path)
     elif path.suffix == ".xlsx":
-        import openpyxl
+        import xlsxwriter
 
-        workbook = openpyxl.Workbook(write_only=True)
-        sheet = workbook.create_sheet()
-        sheet.append(header)
-        for row in rows:
-            sheet.append(list(row.values()))
-        workbook.save(path)
+        # Like Excel, and unlike openpyxl, it keeps the texts in one table for the whole workbook.
+        with xlsxwriter.Workbook(path) as workbook:
+            sheet = workbook.add_worksheet()
+            sheet.write_row(0, 0, header)
+            for number, row in enumerate(rows, 1):
+                sheet.write_row(number, 0, row.values())
     else:
         with (gzip.open if path.suffix == ".gz" else open)(path, "wt", newline="") as file:
             if path.suffix == ".csv":

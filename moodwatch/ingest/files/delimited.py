@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from moodwatch.ingest.files import tables
 from moodwatch.ingest.files.columns import Columns
-from moodwatch.ingest.files.records import MAX_ROW_CHARACTERS, Record
+from moodwatch.ingest.files.records import MAX_ROW_CHARACTERS, FileError, Record
 from moodwatch.ingest.files.text import Text, split_lines
 
 # In a table of one column, commas are part of the text.
@@ -42,6 +42,8 @@ def has_header(head: str, columns: Columns) -> bool:
 def read(text: Text, columns: Columns) -> Iterator[Record]:
     header = _find_header(text.head, columns)
     if header is None:
+        if any(line.strip(_DELIMITERS + ' "\r\n') for line in text.lines()):
+            raise FileError("it has no header near its start; remove the empty rows above it")
         return iter(())
     rows = _rows(islice(text.lines(), header.last_line, None), header)
     names = tables.names_in(header.cells)

@@ -37,7 +37,7 @@ def read_records(file: Input, options: FileOptions, columns: Columns) -> Iterato
 
         return parquet.read(file.seekable(), columns)
 
-    text = Text(file.chunks(), options.encoding)
+    text = Text(file.chunks(), options.encoding, is_pipe=not file.can_reopen)
     format = format or _format_of(text.head, columns)
     if format in ("json", "jsonl"):
         return json_records.read(text, columns, expect_lines=format == "jsonl")

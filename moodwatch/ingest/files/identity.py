@@ -4,6 +4,8 @@ import sqlite3
 import unicodedata
 from hashlib import blake2b
 
+import msgspec
+
 from moodwatch.mention import Mention
 
 _MAX_COUNTS_IN_MEMORY = 100_000
@@ -24,7 +26,9 @@ class RowIds:
 
     def assign(self, mention: Mention) -> str:
         # Editors change line breaks, spaces and the form of accents.
-        text = " ".join(unicodedata.normalize("NFC", mention.text).split())
+        text = unicodedata.normalize("NFC", mention.text).strip()
+        if "  " in text or not text.isprintable():
+            text = " ".join(text.split())
         time = mention.updated_at or mention.created_at
         # Whole seconds, since spreadsheets drop the rest.
         seconds = int(time.timestamp()) if time else None
@@ -55,10 +59,11 @@ class RowIds:
             self._database.execute("PRAGMA journal_mode = OFF")
             self._database.execute("CREATE TABLE counts (key INTEGER PRIMARY KEY, count INTEGER)")
             self._maybe_on_disk = bytearray(_FILTER_BYTES)
-        keys = sorted(self._counts)
-        self._database.executemany(
-            "REPLACE INTO counts VALUES (?, ?)", zip(keys, map(self._counts.get, keys), strict=True)
+        # One statement over JSON takes half the time of one statement a row.
+        self._database.execute(
+            "REPLACE INTO counts SELECT CAST(key AS INTEGER), value FROM json_each(?) ORDER BY 1",
+            (msgspec.json.encode(self._counts).decode(),),
         )
-        for key in keys:
+        for key in self._counts:
             self._maybe_on_disk[(key >> 3) % _FILTER_BYTES] |= 1 << (key & 7)
         self._counts.clear()

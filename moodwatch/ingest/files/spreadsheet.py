@@ -1,84 +1,67 @@
-"""Excel workbooks."""
+"""Finds the table in an Excel workbook."""
 
-import re
-import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import islice
-from typing import IO, Any
-
-import openpyxl
-from openpyxl.utils.escape import unescape
+from typing import IO, Any, NamedTuple
 
 from moodwatch.ingest.files import tables
 from moodwatch.ingest.files.columns import Columns
 from moodwatch.ingest.files.records import FileError, Record
-from moodwatch.ingest.files.values import SpelledNumber
+from moodwatch.ingest.files.workbook import Sheet, Workbook
 
-_FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?")
+
+class _Table(NamedTuple):
+    sheet: Sheet
+    header_row: int
+    header: list[str]
 
 
 def read(file: IO[bytes], sheet_name: str | None, columns: Columns) -> Iterator[Record]:
-    # Its warnings are about styles and extensions that would be lost on saving.
-    warnings.filterwarnings("ignore", module="openpyxl")
-    with _reading():
-        workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-    with closing(workbook):
-        if chosen := _choose_sheet(workbook.worksheets, sheet_name, columns):
-            sheet, header_row, header = chosen
+    with Workbook() as workbook:
+        with _reading():
+            workbook.open(file)
+        if table := _find_table(workbook, sheet_name, columns):
+            width = len(table.header)
             # A cell is in its column whatever the row's length, so notes beside the table do no harm.
-            rows = islice(_rows(sheet, len(header)), header_row, None)
-            yield from tables.to_records(header, rows, columns)
+            rows = (
+                (number, cells[:width] + [None] * (width - len(cells)))
+                for number, cells in _rows(workbook, table.sheet)
+                if number > table.header_row
+            )
+            yield from tables.to_records(table.header, rows, columns)
 
 
-def _choose_sheet(sheets: list[Any], name: str | None, columns: Columns) -> tuple[Any, int, list[str]] | None:
-    wanted = [sheet for sheet in sheets if (sheet.title == name if name else sheet.sheet_state == "visible")]
-    if name and not wanted:
-        raise FileError(f"it has no sheet {name!r}; --sheet takes {_titles(sheets)}")
+def _find_table(workbook: Workbook, name: str | None, columns: Columns) -> _Table | None:
+    sheets = [sheet for sheet in workbook.sheets if (sheet.title == name if name else sheet.is_visible)]
+    if name and not sheets:
+        raise FileError(f"it has no sheet {name!r}; --sheet takes {_titles(workbook.sheets)}")
     found = []
-    for sheet in wanted:
-        # Some writers state a size of one cell, which would hide the rest.
-        sheet.reset_dimensions()
-        head = [
-            row for row in islice(_rows(sheet), tables.HEADER_SEARCH_ROWS) if any(tables.names_in(row[1]))
-        ]
-        if head:
+    for sheet in sheets:
+        filled = (row for row in _rows(workbook, sheet) if any(tables.names_in(row[1])))
+        if head := list(islice(filled, tables.HEADER_SEARCH_ROWS)):
             number, cells = max(head, key=lambda row: tables.header_rank(row[1], columns))
-            found.append((sheet, number, tables.names_in(cells)))
-    with_text = [table for table in found if columns.has_text(table[2])]
+            found.append(_Table(sheet, number, tables.names_in(cells)))
+    with_text = [table for table in found if columns.has_text(table.header)]
     if len(with_text) > 1:
-        titles = _titles([sheet for sheet, _, _ in with_text])
+        titles = _titles([table.sheet for table in with_text])
         raise FileError(f"several sheets have a text column; choose one with --sheet: {titles}")
     return next(iter(with_text or found), None)
 
 
-def _titles(sheets: list[Any]) -> str:
+def _titles(sheets: list[Sheet]) -> str:
     return ", ".join(repr(sheet.title) for sheet in sheets)
 
 
-def _rows(sheet: Any, width: int | None = None) -> Iterator[tuple[int, list[Any]]]:
+def _rows(workbook: Workbook, sheet: Sheet) -> Iterator[tuple[int, list[Any]]]:
     with _reading():
-        for number, cells in enumerate(sheet.iter_rows(max_col=width), 1):
-            yield number, [_shown_value(cell) for cell in cells]
-
-
-def _shown_value(cell: Any) -> Any:
-    value = cell.value
-    if isinstance(value, str):
-        return unescape(value).replace("\r\n", "\n") if value else None
-    # The number 4.1 shown as 4.10 is version 4.10, and 7 shown as 007 is id 007.
-    if type(value) in (int, float) and (digits := _FIXED_DIGITS.fullmatch(cell.number_format)):
-        shown = f"{value:0{len(digits[0])}.{len(digits[2] or '')}f}"
-        if float(shown) == value and abs(value) < 1e15:
-            return SpelledNumber.parse(shown)
-    # Excel keeps 15 digits, so a longer whole number is no more exact than a float.
-    return float(value) if type(value) is int and abs(value) >= 1e15 else value
+        yield from workbook.rows(sheet)
 
 
 @contextmanager
 def _reading() -> Iterator[None]:
     try:
         yield
-    # openpyxl has no error of its own for a damaged file: zip, XML and look-up errors all come through.
+    # Damage can show as an error of the archive, of the XML, of a number or of a look-up.
     except Exception as error:
         raise FileError(f"it is not a readable .xlsx workbook ({error}); see --input-format") from error

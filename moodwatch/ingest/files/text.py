@@ -9,20 +9,22 @@ import webencodings
 
 from moodwatch.ingest.files.records import MAX_ROW_CHARACTERS, FileError
 
+_HEAD_CHARACTERS = 65_536
 _MAX_HEAD_CHARACTERS = 1_000_000
 _REMEDY = "name its encoding with --encoding, such as cp1252 or utf-16-le, or save it as UTF-8"
 
 
 class Text:
-    """`head` is what had arrived when the first line ended, so looking at it never stalls a pipe."""
+    """`head` holds the first line at least. Of a pipe it holds only what had arrived by then."""
 
-    def __init__(self, chunks: Iterable[bytes], encoding: str) -> None:
+    def __init__(self, chunks: Iterable[bytes], encoding: str, *, is_pipe: bool) -> None:
         self._rest = _decode(chunks, encoding)
         self.head = ""
         for chunk in self._rest:
             self.head += chunk
             start = self.head.lstrip()
-            if "\n" in start or "\r" in start or len(self.head) > _MAX_HEAD_CHARACTERS:
+            is_enough = ("\n" in start or "\r" in start) and (is_pipe or len(start) >= _HEAD_CHARACTERS)
+            if is_enough or len(self.head) > _MAX_HEAD_CHARACTERS:
                 break
         if "\0" in self.head.lstrip()[:4] or self.head.count("\0") > len(self.head) / 10:
             raise FileError(f"it is not {encoding} text, since it holds zero bytes; {_REMEDY}")

@@ -53,26 +53,13 @@ class Times:
 
     def parse(self, cell: Any) -> datetime | None:
         try:
-            time = self._parse(cell)
-            if time is None or time.tzinfo is UTC:
-                return time
-            if time.tzinfo is None:
+            time = self._parse_text(cell.strip()) if isinstance(cell, str) else _from_value(cell)
+            if time and time.tzinfo is None:
                 # Several times as fast as `replace`.
                 time = datetime.combine(time, time.time(), self._zone)
-            return time.astimezone(UTC)
+            return time if time is None or time.tzinfo is UTC else time.astimezone(UTC)
         except OverflowError as error:
             raise ValueError("it is out of range") from error
-
-    def _parse(self, cell: Any) -> datetime | None:
-        if isinstance(cell, str):
-            return self._parse_text(cell.strip())
-        if isinstance(cell, datetime):
-            return cell
-        if isinstance(cell, date):
-            return datetime.combine(cell, datetime.min.time())
-        if isinstance(cell, int | float | Decimal):
-            return None if math.isnan(cell) else _from_number(cell)
-        raise ValueError(_NOT_A_TIME)
 
     def _parse_text(self, text: str) -> datetime | None:
         if text[4:5] == "-" or text[8:9] == "T":
@@ -156,6 +143,16 @@ def _at_clock(day: date, rest: str) -> datetime:
     if clock[4] and hour <= 12:
         hour = hour % 12 + (12 if clock[4] in "Pp" else 0)
     return datetime(day.year, day.month, day.day, hour, minute, second)  # noqa: DTZ001
+
+
+def _from_value(cell: Any) -> datetime | None:
+    if isinstance(cell, datetime):
+        return cell
+    if isinstance(cell, date):
+        return datetime.combine(cell, datetime.min.time())
+    if isinstance(cell, int | float | Decimal):
+        return None if math.isnan(cell) else _from_number(cell)
+    raise ValueError(_NOT_A_TIME)
 
 
 def _from_number(number: int | float | Decimal) -> datetime:

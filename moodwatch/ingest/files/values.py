@@ -51,6 +51,8 @@ def to_text(cell: Any) -> str | None:
 
 
 def to_name(cell: Any) -> str | None:
+    if type(cell) is str and cell.isascii():
+        return cell.strip() or None
     # An accent can be written in two ways, which must not make two subjects.
     return unicodedata.normalize("NFC", to_text(cell) or "").strip() or None
 
@@ -61,7 +63,7 @@ def to_optional_name(cell: Any) -> str | None:
 
 
 def to_version(cell: Any) -> str | None:
-    if hasattr(cell, "isoformat"):
+    if type(cell) is not str and hasattr(cell, "isoformat"):
         raise ValueError("a spreadsheet has turned it into a date; format the column as text")
     return to_optional_name(cell)
 
@@ -87,10 +89,10 @@ def to_kind(cell: Any) -> Kind | None:
 def to_rating(cell: Any) -> int | float | None:
     if type(cell) is int and abs(cell) < 1000:
         return cell
+    if type(cell) is str and cell in _WHOLE_STARS:
+        return _WHOLE_STARS[cell]
     if (spelling := to_optional_name(cell)) is None:
         return None
-    if spelling in _WHOLE_STARS:
-        return _WHOLE_STARS[spelling]
     if stars := _STARS.fullmatch(spelling):
         return len(stars[1].replace("\ufe0f", ""))
     if not (number := _RATING.fullmatch(unicodedata.normalize("NFKC", spelling))):

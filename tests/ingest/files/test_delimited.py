@@ -21,8 +21,9 @@ from tests.ingest.files.support import read, texts
         ('id\ttext\n1\t"Best" app\n2\t"oh\n3\ta 5"\n', ['"Best" app', '"oh', 'a 5"']),
         ("id,text\n1,a\n\ufeffid,text\n2,b\n", ["a", "b"]),
         ("text,n\n" + "x" * 200_000 + ",1\n", ["x" * 200_000]),
+        ("Survey\n" + "A long question? " * 2000 + ",text\nyes,good\n", ["good"]),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_untidy_rows_are_read_or_reported_by_line(content, expected):
     assert texts(read("a.csv", content)) == expected
@@ -34,6 +35,7 @@ def test_untidy_rows_are_read_or_reported_by_line(content, expected):
         ("opinion,stars\nnice,5\n", "no text column among 'opinion', 'stars'.*--text-column"),
         ("kind,opinion\nreview,nice\n", "no text column among 'kind', 'opinion'"),
         ("nice app\nbad app\n", "--input-format lines"),
+        ("\n" * 60 + "text\ngood\n", "no header near its start"),
         ("text,text\na,b\n", "two columns called 'text'"),
     ],
 )

@@ -13,6 +13,7 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+import xlsxwriter
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.ingest.files import opening, read_mentions
@@ -115,6 +116,7 @@ def test_every_way_of_saving_gives_the_same_mentions(name, monkeypatch):
 def test_chunk_boundaries_change_nothing(name, chunk_bytes, monkeypatch):
     expected = read(name, SAVED[name])
     monkeypatch.setattr(opening, "_CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr("moodwatch.ingest.files.text._HEAD_CHARACTERS", 0)
     assert read(name, SAVED[name]) == expected
 
 
@@ -190,6 +192,32 @@ def test_spreadsheet_numbers_read_as_they_are_shown():
     assert (rounded_id.origin, dated_version.origin) == ("a.xlsx:3", "a.xlsx:4")
     assert "lost its last digits" in rounded_id.reason
     assert "turned it into a date" in dated_version.reason
+
+
+def test_a_workbook_with_shared_strings_formulas_and_gaps():
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"date_1904": True}) as workbook:
+        hidden, sheet = workbook.add_worksheet(), workbook.add_worksheet()
+        hidden.write_column("A1", ["text", "old"])
+        sheet.activate()
+        hidden.hide()
+        sheet.write_row("B3", ["text", None, "date", "rating", "deleted"])
+        sheet.write_rich_string("B4", "so ", workbook.add_format({"bold": True}), "slow", " 😡")
+        sheet.write_datetime("D4", TYPED_ROWS[0][1], workbook.add_format({"num_format": "dd/mm/yyyy hh:mm"}))
+        sheet.write_formula("E4", "=1+1", value=2)
+        sheet.write_row("F4", [False, "a note beside the table"])
+        sheet.write_formula("B9", '=LOWER("OK")', value="ok")
+        sheet.write_formula("E9", "=1/0", value="#DIV/0!")
+        sheet.write_string("B10", "a\r\n_x0041_")
+    mention, letter, escaped = read("a.xlsx", file.getvalue())
+    assert escaped.text == "a\n_x0041_"
+    assert (mention.text, mention.rating, mention.deleted) == ("so slow 😡", 2, False)
+    assert mention.created_at == utc(2024, 3, 1, 10, 15)
+    assert (letter.origin, json.loads(letter.payload)) == ("a.xlsx:9", {"text": "ok", "rating": "#DIV/0!"})
+
+
+def test_a_text_that_a_script_saved_as_a_formula_is_still_a_text():
+    assert texts(read("a.xlsx", as_xlsx(A=[["text"], ["=D love it"]]))) == ["=D love it"]
 
 
 def test_parquet_types():
