@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 
 import msgspec
@@ -41,11 +41,16 @@ def deliver(
     letters = [item for item in page.items if isinstance(item, DeadLetter)]
 
     # 1. Leave out what is already published. A file tracks that in its position instead.
-    hashes: dict[str, int] = {}
-    news = [mention for mention in mentions if mention.from_file]
-    if len(news) < len(mentions) or page.deleted_prefixes:
-        with store.reading() as connection:
-            news, hashes = _changes(connection, source, mentions, page, now)
+    live = [mention for mention in mentions if not mention.from_file]
+    with store.reading() as connection:
+        deleted = _our_deletions(connection, source, live, page.deleted_prefixes)
+        current = [mention for mention in live if not mention.deleted and mention.id not in deleted]
+        news, hashes = _revisions(connection, source, current, now)
+    news += [mention for mention in mentions if mention.from_file]
+    news += [
+        Mention(text="", id=id, subject=source.subject, source=source.source, deleted=True, fetched_at=now)
+        for id in sorted(deleted)
+    ]
 
     # 2. Publish. A crash after this step repeats the page, which the store counts once.
     if news:
@@ -60,8 +65,7 @@ def deliver(
         require_lease(connection)
         add_dead_letters(connection, letters)
         stored.save_revisions(connection, source.name, hashes, now)
-        deleted = (mention.id for mention in news if mention.deleted and not mention.from_file)
-        stored.drop_revisions(connection, source.name, deleted)
+        stored.drop_revisions(connection, source.source, deleted)
         position = msgspec.json.encode(page.position).decode()
         stored.save_position(connection, source.name, position, newest and min(newest, now))
     for letter in letters[:_LOGGED_ROWS_PER_PAGE]:
@@ -71,36 +75,38 @@ def deliver(
     return len(letters)
 
 
-def _changes(
-    connection: Connection, source: Source, mentions: list[Mention], page: Page, now: datetime
+def _our_deletions(
+    connection: Connection, source: Source, mentions: list[Mention], prefixes: Sequence[str]
+) -> set[str]:
+    """A firehose reports everyone's deletions; only those of our own mentions are worth a record."""
+    reported = {mention.id for mention in mentions if mention.deleted}
+    # This page's own mentions count as published: a crash may have come before their hashes were saved.
+    return stored.published_ids(connection, source.source, reported, prefixes) | {
+        mention.id
+        for mention in mentions
+        if not mention.deleted and (mention.id in reported or mention.id.startswith(tuple(prefixes)))
+    }
+
+
+def _revisions(
+    connection: Connection, source: Source, mentions: list[Mention], now: datetime
 ) -> tuple[list[Mention], dict[str, int]]:
-    """The mentions to publish, and the hashes to save afterwards."""
-    known = stored.load_revisions(connection, source.name, {mention.id for mention in mentions})
-    touch_before = to_microseconds(now - _TOUCH_EVERY)
-    news: list[Mention] = []
-    hashes: dict[str, int] = {}
-    deleted = {mention.id for mention in mentions if mention.deleted}
+    """The new or changed mentions, and the hashes to save once they are published."""
     # A page can hold a post and its edit. Only the edit counts, as it would in the store.
-    by_time = sorted(mentions, key=lambda mention: mention.revised_at or now)
-    for mention in {mention.id: mention for mention in by_time if mention.id not in deleted}.values():
-        revision = int.from_bytes(
-            hashlib.blake2b(msgspec.json.encode(mention), digest_size=8).digest(), signed=True
-        )
-        published, seen_at = known.get(mention.id, (None, 0))
+    latest = {
+        mention.id: mention for mention in sorted(mentions, key=lambda mention: mention.revised_at or now)
+    }
+    known = stored.load_revisions(connection, source.name, latest)
+    touch_before = to_microseconds(now - _TOUCH_EVERY)
+    news, hashes = [], {}
+    for id, mention in latest.items():
+        digest = hashlib.blake2b(msgspec.json.encode(mention), digest_size=8).digest()
+        revision = int.from_bytes(digest, signed=True)
+        published, seen_at = known.get(id, (None, 0))
         if revision != published:
-            news.append(msgspec.structs.replace(mention, fetched_at=now))
-            hashes[mention.id] = revision
-        elif seen_at < touch_before:
-            hashes[mention.id] = revision
-    # A firehose reports everyone's deletions. Those of this very page's items count too, because
-    # a crash may have come between publishing them and saving their hashes.
-    ours = known.keys() | {mention.id for mention in mentions if not mention.deleted}
-    deleted &= ours
-    for prefix in page.deleted_prefixes:
-        deleted.update(stored.published_ids(connection, source.name, prefix))
-        deleted.update(id for id in ours if id.startswith(prefix))
-    news += [
-        Mention(text="", id=id, subject=source.subject, source=source.source, deleted=True, fetched_at=now)
-        for id in sorted(deleted)
-    ]
+            # An undated entry of a feed sits where it was first seen.
+            created_at = mention.created_at if mention.revised_at else now
+            news.append(msgspec.structs.replace(mention, created_at=created_at, fetched_at=now))
+        if revision != published or seen_at < touch_before:
+            hashes[id] = revision
     return news, hashes

@@ -17,7 +17,7 @@ from moodwatch.ingest.http import Http, Limits, SourceError
 from moodwatch.ingest.sink import Sink
 from moodwatch.ingest.source import Poll, Source
 from moodwatch.store import sources as stored
-from moodwatch.store.database import Store, StoreError
+from moodwatch.store.database import Store
 from moodwatch.store.leases import Lease
 
 logger = logging.getLogger(__name__)
@@ -141,7 +141,7 @@ class Feed:
             if not isinstance(error, MoodwatchError):
                 logger.warning("%s", "".join(traceback.format_tb(error.__traceback__)))
             # If the store is what failed, the log line and the coming staleness are the record.
-            with suppress(StoreError):
+            with suppress(Exception):
                 self._record(tally, message)
             return tally, error
         return tally, None

@@ -1,6 +1,8 @@
 """The HTTP client of every source: time and size limits, retries, and errors that hold no secret."""
 
+import json
 import logging
+import re
 import threading
 import time
 from collections.abc import Mapping
@@ -67,7 +69,8 @@ class Reply:
 
     def json(self, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(self.body, type=shape)
+            # msgspec's own parser refuses a whole document over half an emoji in one text.
+            return msgspec.convert(json.loads(self.body), shape)
         except (ValueError, RecursionError) as error:
             raise self.unreadable(str(error)) from None
 
@@ -117,7 +120,7 @@ class Http:
     def _send(self, method: str, url: str, advice: Mapping[int, str], options: dict[str, Any]) -> Reply:
         # Made on first use, since loading the certificates is slow and a file needs none.
         self._client = self._client or httpx.Client(
-            timeout=self.limits.timeout_seconds, headers={"User-Agent": USER_AGENT}
+            timeout=self.limits.timeout_seconds, headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
         )
         request = self._client.build_request(method, url, **options)
         deadline = time.monotonic() + self.limits.timeout_seconds
@@ -136,6 +139,9 @@ class Http:
         try:
             response = client.send(request, stream=True)
             try:
+                # httpx unpacks a whole chunk at once, which only a single layer of gzip keeps small.
+                if re.search(",|br|zstd", response.headers.get("content-encoding", ""), re.IGNORECASE):
+                    raise SourceError(f"{host} sent a compression that was not asked for", maybe_served=True)
                 for chunk in response.iter_bytes():
                     body += chunk
                     if len(body) > self.limits.max_reply_bytes:

@@ -25,6 +25,8 @@ SWEEP_EVERY = timedelta(hours=1)
 MAX_PAGES_PER_POLL = 100
 _MAX_WALKS = 5
 _MAX_PAGES_WITHOUT_NEWS = 3
+# Google Play sends its errors with status 200.
+_TOKEN_REFUSALS = (200, 400, 404, 410)
 _EVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -90,17 +92,19 @@ class PagedSource(Source, kw_only=True):
     ) -> Generator[Page, None, int]:
         walk, seen, pages_without_news = position.walks[0], set[str](), 0
         had_read_to = position.newest if is_head else None
-        resumed = walk.token is not None and not walk.restarted
+        resumed = walk.token is not None
         done = False
         while pages_left and not done:
             try:
                 items, token = self.fetch(poll, walk.token)
             except SourceError as error:
-                if not resumed or error.status not in (400, 404, 410):
-                    raise
-                items, token = [], None
-            if resumed and not items:
-                # The saved token has expired. Going again from the top repeats items but skips none.
+                if resumed and error.status in _TOKEN_REFUSALS:
+                    # The saved token has expired. Going again from the top repeats items but skips none.
+                    walk.token = None
+                    yield Page([], position)
+                raise
+            if resumed and not items and not walk.restarted:
+                # Either the true end or an expired token; one more way down from the top tells.
                 walk.token, walk.restarted, resumed = None, True, False
                 continue
             resumed, pages_left = False, pages_left - 1

@@ -118,7 +118,7 @@ class Poller:
                     if is_first:
                         stored.retire_replaced(connection, names)
                     stored.claim(connection, names, roster, self._clock())
-        except StoreError as error:
+        except Exception as error:
             if roster is None:
                 raise
             logger.warning("%s; trying again", error)

@@ -12,6 +12,7 @@ from moodwatch.admission import MAX_NAME_CHARACTERS, refusal
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.budget import Budget
 from moodwatch.ingest.http import Http, SourceError
+from moodwatch.masking import mask
 from moodwatch.mention import Kind, Mention
 
 T = TypeVar("T")
@@ -130,27 +131,32 @@ class Source(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True
 
     def item(self, poll: Poll, required: Sequence[str] = ("id", "created_at"), **fields: Any) -> Item:
         """A mention from a row's values, or a dead letter holding those values and so no author."""
-        given = {field: value for field, value in fields.items() if value is not None and value != ""}
+        # Half an emoji, as left by a service that cuts text by UTF-16 units, cannot be encoded.
+        given = {
+            field: value.encode(errors="replace").decode() if isinstance(value, str) else value
+            for field, value in fields.items()
+            if value not in (None, "")
+        }
         whole = {"text": "", **given, "subject": self.subject, "source": self.source, "kind": self.kind}
         try:
             mention = msgspec.convert(whole, Mention, strict=False)
             missing = [field for field in required if getattr(mention, field) in (None, "")]
             reason = f"the row has no {missing[0]}" if missing else refusal(mention, poll.clock())
             if reason is None:
-                # Half an emoji, as left by a service that cuts text by UTF-16 units, cannot be encoded.
-                mention.text = mention.text.encode(errors="replace").decode()
                 return mention
         except (ValueError, OverflowError) as error:
             reason = str(error)
+        # If a row's layout has shifted, a nested value could be the author's.
+        payload = "\n".join(
+            f"{field}: {value}" for field, value in given.items() if not isinstance(value, list | dict)
+        )
         id = given.get("id")
         return DeadLetter(
             origin=self.name,
             reason=reason,
-            payload="\n".join(f"{field}: {value}" for field, value in given.items())[
-                :_MAX_DEAD_LETTER_CHARACTERS
-            ],
+            payload=mask(payload)[:_MAX_DEAD_LETTER_CHARACTERS],
             source=self.source,
-            id=id if isinstance(id, str) and id.isprintable() else None,
+            id=id if isinstance(id, str) else None,
         )
 
 

@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, get_args
 
-from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, delete, func, or_, select, update
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    delete,
+    func,
+    or_,
+    select,
+    update,
+)
 from sqlalchemy.dialects.sqlite import insert
 
 from moodwatch.mention import from_microseconds, to_microseconds
@@ -196,18 +209,21 @@ def record_poll(
 
 def load_revisions(connection: Connection, feed: str, ids: Collection[str]) -> dict[str, tuple[int, int]]:
     """For each of these ids that the feed has published: its hash, and when it was last seen."""
-    wanted, found = list(ids), {}
-    # SQLite limits the parameters of one statement.
-    for start in range(0, len(wanted), 10_000):
-        these = feed_revisions.c.id.in_(wanted[start : start + 10_000])
-        for row in connection.execute(select(feed_revisions).where(feed_revisions.c.feed == feed, these)):
-            found[row.id] = (row.hash, row.seen_at)
-    return found
+    query = select(feed_revisions).where(feed_revisions.c.feed == feed)
+    return {
+        row.id: (row.hash, row.seen_at)
+        for these in _among(ids)
+        for row in connection.execute(query.where(these))
+    }
 
 
-def published_ids(connection: Connection, feed: str, prefix: str) -> list[str]:
-    within = feed_revisions.c.id.between(prefix, prefix + "\U0010ffff")
-    return list(connection.scalars(select(feed_revisions.c.id).where(feed_revisions.c.feed == feed, within)))
+def published_ids(
+    connection: Connection, source: str, ids: Collection[str], prefixes: Iterable[str]
+) -> set[str]:
+    """Which of `ids`, and which under `prefixes`, any present or past feed of the source has published."""
+    query = select(feed_revisions.c.id).where(_of_source(source))
+    under = [feed_revisions.c.id.between(prefix, prefix + "\U0010ffff") for prefix in prefixes]
+    return {id for these in (*_among(ids), *under) for id in connection.scalars(query.where(these))}
 
 
 def save_revisions(connection: Connection, feed: str, hashes: Mapping[str, int], now: datetime) -> None:
@@ -216,9 +232,9 @@ def save_revisions(connection: Connection, feed: str, hashes: Mapping[str, int],
         connection.execute(insert(feed_revisions).prefix_with("OR REPLACE"), rows)
 
 
-def drop_revisions(connection: Connection, feed: str, ids: Iterable[str]) -> None:
-    for id in ids:
-        connection.execute(delete(feed_revisions).filter_by(feed=feed, id=id))
+def drop_revisions(connection: Connection, source: str, ids: Collection[str]) -> None:
+    for these in _among(ids):
+        connection.execute(delete(feed_revisions).where(_of_source(source), these))
 
 
 def prune_revisions(connection: Connection, feed: str, unseen_since: datetime) -> None:
@@ -236,6 +252,18 @@ def add_spending(connection: Connection, feed: str, microdollars: int, now: date
     first = insert(feed_spending).values(feed=feed, month=f"{now:%Y-%m}", microdollars=microdollars)
     total = {"microdollars": feed_spending.c.microdollars + microdollars}
     connection.execute(first.on_conflict_do_update(index_elements=["feed", "month"], set_=total))
+
+
+def _among(ids: Collection[str]) -> list[ColumnElement[bool]]:
+    # In parts, since SQLite limits the parameters of one statement.
+    listed = list(ids)
+    return [
+        feed_revisions.c.id.in_(listed[start : start + 10_000]) for start in range(0, len(listed), 10_000)
+    ]
+
+
+def _of_source(source: str) -> ColumnElement[bool]:
+    return feed_revisions.c.feed.in_(select(feeds.c.feed).where(feeds.c.source == source))
 
 
 def _time(microseconds: int | None) -> datetime | None:

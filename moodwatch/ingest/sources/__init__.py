@@ -58,6 +58,13 @@ def _build(table: dict[str, Any], number: int) -> Source:
         raise MoodwatchError(f"source {number} has {given}; set type to one of {_TYPES}")
     source_class = _source_class(type_name)
     try:
+        # msgspec would refuse a date without a time.
+        table["since"] = table["since"] and datetime.fromisoformat(str(table["since"]))
+    except ValueError:
+        raise MoodwatchError(
+            f"source {number} has since = {table['since']!r}; write a date, as in 2026-01-31"
+        ) from None
+    try:
         return msgspec.convert(source_class.arrange(table), source_class, strict=False)
     except msgspec.ValidationError as error:
         problem = str(error).replace("$.options.", "").replace("$.", "")

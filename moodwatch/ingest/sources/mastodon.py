@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 from urllib.parse import parse_qs, quote, urlsplit
 
+import msgspec
+
 from moodwatch.ingest.paging import PagedSource
 from moodwatch.ingest.source import BaseUrl, Interval, Item, Poll, pick, short_hash, titled
 from moodwatch.ingest.sources.credentials import VariableName, bearer, read_token
@@ -29,9 +31,11 @@ class MastodonSource(PagedSource, kw_only=True):
     base_url: BaseUrl = _DEFAULT_SERVER
 
     def __post_init__(self) -> None:
-        self.tag = self.tag.removeprefix("#")
+        self.tag, _, server = self.tag.removeprefix("#").partition("@")
+        if server:
+            self.base_url = msgspec.convert(f"https://{server}", BaseUrl)
         if not self.tag or re.search(r"[\s#/?@.:]", self.tag):
-            raise ValueError(f"{self.tag!r} is not a hashtag; give one word, and the server as base_url")
+            raise ValueError(f"{self.tag!r} is not a hashtag; write TAG or TAG@SERVER")
         super().__post_init__()
         self.secrets()
 

@@ -81,7 +81,9 @@ class PlaySource(PagedSource, kw_only=True):
             self._require_app(poll)
         if payload is None:
             raise SourceError(
-                "Google Play sent an error in place of reviews, as when it limits requests", transient=True
+                "Google Play sent an error in place of reviews, as when it limits requests",
+                transient=True,
+                status=200,
             )
         if not isinstance(payload, list) or not isinstance(rows, list):
             raise reply.unreadable("no list of reviews")

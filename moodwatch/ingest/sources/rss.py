@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 import feedparser
 import msgspec
@@ -22,7 +22,9 @@ from moodwatch.mention import Mention
 
 # Reddit ends each entry with its author's name.
 _REDDIT_BYLINE = re.compile(r"\s?submitted by /u/\S+(?: to r/\S+)?\s\[link\] \[comments\]$")
-_SHORTEST_SECRET = 12
+_END_OF_FEED = re.compile(rb"</(\w+:)?(rss|feed|RDF)\s*>")
+_SECRET_NAME = re.compile(r"(token|key|secret|auth|pass|password|sig|signature)$", re.IGNORECASE)
+_LOOKS_RANDOM = re.compile(r"(?=.{16})(\D*\d){3}")
 
 
 class _Position(msgspec.Struct):
@@ -46,7 +48,7 @@ class RssSource(Source, kw_only=True):
     def __post_init__(self) -> None:
         if self.url_env or self.url_file:
             self.url = read_secret("url", self.url_env, self.url_file)
-        if not re.fullmatch(r"https?://[^\s/?#]+\S*", self.url) or not self._host():
+        if not _is_web_address(self.url):
             raise ValueError("url must be a feed's address, starting with https:// or http://")
         if self.keywords is None:
             # Search feeds match loosely, so a search for one word is held to that word.
@@ -61,14 +63,13 @@ class RssSource(Source, kw_only=True):
         return self._host()
 
     def secrets(self) -> list[str]:
-        """The URL, its password, and any part of it that looks like a token: long, with a digit."""
-        url = urlsplit(self.url)
-        parts = [*url.path.split("/"), *re.split("[&=]", url.query), *dict(parse_qsl(url.query)).values()]
-        tokens = [part for part in parts if len(part) >= _SHORTEST_SECRET and re.search(r"\d", part)]
-        return [self.url, *tokens, *filter(None, [url.password])]
+        return [self.url, *self._tokens]
 
     def probe(self, poll: Poll) -> str:
-        return describe(self._read(poll, self._download(poll, _Position()))[0], self.kind)
+        items, damage = self._read(poll, self._download(poll, _Position()))
+        if damage:
+            raise SourceError(damage)
+        return describe(items, self.kind)
 
     def poll(self, poll: Poll) -> Iterator[Page]:
         saved = poll.position(_Position)
@@ -96,6 +97,10 @@ class RssSource(Source, kw_only=True):
 
     def _read(self, poll: Poll, reply: Reply) -> tuple[list[Item], str | None]:
         """The feed's matching entries, and a complaint if they may not be all."""
+        # Without zero bytes, the markup of UTF-16 reads as ASCII too.
+        markup = reply.body.replace(b"\0", b"")
+        if b"<!ENTITY" in re.split(rb"<\w", markup, maxsplit=1)[0]:
+            raise SourceError(f"the feed from {self._host()} declares XML entities, which can exhaust memory")
         # A stream, since feedparser would take bytes for a file name.
         feed = feedparser.parse(
             io.BytesIO(reply.body),
@@ -105,31 +110,31 @@ class RssSource(Source, kw_only=True):
         )
         if not feed.get("version"):
             raise reply.unreadable("not RSS or Atom")
-        items = [item for entry in feed.entries if self._is_wanted(item := self._entry(poll, entry))]
         # Stray ampersands and the like are common and lose nothing; a missing end loses entries.
-        is_cut = "no element found" in str(feed.get("bozo_exception")) or "unclosed" in str(
-            feed.get("bozo_exception")
-        )
+        is_cut = feed.bozo and not _END_OF_FEED.search(markup)
+        entries = feed.entries[:-1] if is_cut else feed.entries
+        items = [item for entry in entries if self._is_wanted(item := self._entry(poll, entry))]
         return items, f"the feed from {self._host()} breaks off before its end" if is_cut else None
 
     def _entry(self, poll: Poll, entry: Any) -> Item:
         title = _text(entry.get("title_detail"))
         body = _REDDIT_BYLINE.sub("", _text(entry.get("content", [entry.get("summary_detail")])[0]))
+        # Feeds of short posts repeat the body's beginning as the title.
+        text = body if body and body.startswith(title.rstrip(".…")) else titled(title, body)
         # Plain dict look-ups: feedparser would give one date for the other, with a warning.
         published, updated = (dict.get(entry, f"{key}_parsed") for key in ("published", "updated"))
         time = published or updated
         link = entry.get("link", "")
-        is_private = any(secret in link for secret in self.secrets())
         return self.item(
             poll,
             ("id",),
-            id=self._entry_id(entry.get("id", ""), link, titled(title, body)),
-            # Feeds of short posts repeat the body's beginning as the title. A whole article is cut to fit.
-            text=(body if body.startswith(title.rstrip(".…")) else titled(title, body))[:MAX_TEXT_CHARACTERS]
-            or title,
+            id=self._entry_id(entry.get("id", ""), link, text),
+            text=self._without_tokens(text)[:MAX_TEXT_CHARACTERS],
             # `updated` also moves for a new comment or vote, so it would drag old posts to the present.
             created_at=time and calendar.timegm(time),
-            url=link if link.startswith(("https://", "http://")) and not is_private else None,
+            url=link
+            if link.startswith(("https://", "http://")) and link == self._without_tokens(link)
+            else None,
         )
 
     def _entry_id(self, guid: str, link: str, text: str) -> str:
@@ -145,10 +150,25 @@ class RssSource(Source, kw_only=True):
         if not isinstance(item, Mention):
             return True
         is_too_old = self.since and item.created_at and item.created_at < self.since
-        return not is_too_old and self._keywords.match(item.text)
+        return bool(item.text) and not is_too_old and self._keywords.match(item.text)
 
     def _host(self) -> str:
         return urlsplit(self.url).hostname or ""
+
+    def _without_tokens(self, text: str) -> str:
+        for token in self._tokens:
+            text = text.replace(token, "[secret]")
+        return text
+
+    @cached_property
+    def _tokens(self) -> list[str]:
+        """The parts of the URL that grant access. A private feed may repeat them in its entries."""
+        url = urlsplit(self.url)
+        query = [(name, value) for name, value in parse_qsl(url.query) if name != "q"]
+        named = [value for name, value in query if _SECRET_NAME.search(name)]
+        unnamed = filter(_LOOKS_RANDOM.match, [*url.path.split("/"), *(value for _, value in query)])
+        tokens = [token for token in (*named, *unnamed, url.password or "") if len(token) >= 6]
+        return [*tokens, *(quote(token, safe="") for token in tokens)]
 
     @cached_property
     def _keywords(self) -> Keywords:
@@ -159,3 +179,12 @@ def _text(detail: Any) -> str:
     if not detail:
         return ""
     return html_text(detail["value"]) if "html" in detail["type"] else str(detail["value"]).strip()
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        # Its message would quote the URL.
+        return False
