@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -22,6 +22,7 @@ from moodwatch.store.leases import Lease
 
 # A mention older than this on arrival is part of a backfill, or of a feed that runs late.
 _PROMPT_ARRIVAL = 15 * MINUTE
+_RENEWAL = timedelta(seconds=10)
 
 Clock = Callable[[], datetime]
 
@@ -35,11 +36,13 @@ class Detection:
         self._store = store
         self._threshold = threshold
         self._lease = Lease("detector")
+        self._held_at = wall_clock()
 
     @contextmanager
     def writing(self, clock: Clock) -> Iterator[Connection]:
         with self._store.writing() as connection:
-            if not self._lease.hold(connection, clock()):
+            self._held_at = clock()
+            if not self._lease.hold(connection, self._held_at):
                 raise LeaseHeldElsewhereError
             yield connection
 
@@ -64,27 +67,34 @@ class Detection:
         results = []
         with self._store.reading() as connection:
             for row in rows:
-                stream = detectors.Stream(subject, row.source)
+                stream, stale = detectors.Stream(subject, row.source), decode_history(row.history)
                 result = replay(
-                    connection, stream, self._threshold, decode_history(row.history), row.stale_from
+                    connection, stream, self._threshold, stale, row.stale_from, lambda: self._renew(clock)
                 )
                 mentions = count_all(connection, stream)
                 # More arrivals than the last minutes hold: some of them must be old.
                 is_backfill = mentions - row.mentions > count_since(connection, stream, now - _PROMPT_ARRIVAL)
-                results.append((stream, result, mentions, now if is_backfill else row.backfilled_at))
+                values = {
+                    "history": msgspec.json.encode(result.history).decode(),
+                    "baseline_share": result.history.baseline_share,
+                    "threshold": self._threshold,
+                    "mentions": mentions,
+                    "backfilled_at": now if is_backfill else row.backfilled_at,
+                }
+                results.append((stream, row.claims, values, result))
         with self.writing(clock) as connection:
-            for stream, result, mentions, backfilled_at in results:
-                detectors.replace_checkpoints(connection, stream, result.resumed_after, result.checkpoints)
-                detectors.save_detector(
-                    connection,
-                    stream,
-                    history=msgspec.json.encode(result.history).decode(),
-                    baseline_share=result.history.baseline_share,
-                    threshold=self._threshold,
-                    mentions=mentions,
-                    backfilled_at=backfilled_at,
-                )
+            for stream, claims, values, result in results:
+                if detectors.save_detector(connection, stream, claims, **values):
+                    detectors.replace_checkpoints(
+                        connection, stream, result.resumed_after, result.checkpoints
+                    )
             record_findings(connection, subject, now)
+
+    def _renew(self, clock: Clock) -> None:
+        """Or two processes could take a long replay from each other for ever."""
+        if clock() - self._held_at > _RENEWAL:
+            with self.writing(clock):
+                pass
 
 
 def wall_clock() -> datetime:

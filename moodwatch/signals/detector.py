@@ -14,7 +14,7 @@ DAY = 24 * HOUR
 Resolution = Literal["recovered", "eased", "new-normal", "expired", "model-changed", "withdrawn"]
 
 # By sensitivity: the evidence that raises an alarm. False alarms are inversely proportional to it.
-THRESHOLDS = {"low": 1_000_000.0, "normal": 80_000.0, "high": 8_000.0}
+THRESHOLDS = {"low": 1_000_000.0, "normal": 90_000.0, "high": 9_000.0}
 LEARNING_MENTIONS = 50
 LONGEST_EPISODE = 28 * DAY
 
@@ -24,6 +24,7 @@ _EPISODE_MENTIONS, _EPISODE_SPAN = 100, DAY
 _NEW_NORMAL_MENTIONS, _NEW_NORMAL_SPAN = 500, 7 * DAY
 _PAUSE_BETWEEN_ALARMS = HOUR
 _ENDING_THRESHOLD = 1_000.0
+_NO_ROOM_TO_RISE = 0.97
 
 
 class Alarm(msgspec.Struct, gc=False):
@@ -169,6 +170,8 @@ class Detector(msgspec.Struct):
 
     def _test_rise(self, time: int, gap: int, mentions: int, negative: int, level: Level) -> Alarm | None:
         expected = level.cautious_share
+        if expected > _NO_ROOM_TO_RISE:
+            return None
         evidence = 0.0
         for run in self.rises:
             evidence += run.update(time, gap, mentions, negative, expected)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import threading
+import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -68,10 +69,11 @@ class Notifier:
                 target.sender.start()
 
     def wait(self, seconds: float) -> None:
-        """For the sending that has started, up to `seconds` for each target."""
+        """For the sending that has started, up to `seconds` in all."""
+        deadline = time.monotonic() + seconds
         for target in self._targets:
             if target.sender:
-                target.sender.join(seconds)
+                target.sender.join(max(deadline - time.monotonic(), 0))
 
     def _drain(self, target: _Target, now: datetime) -> None:
         try:
@@ -115,7 +117,7 @@ def _client(number: int, url: str) -> "Apprise":
 
     # Its messages quote URLs and servers' replies.
     logging.getLogger("apprise").propagate = False
-    client = Apprise(asset=AppriseAsset(app_id="moodwatch", app_desc="moodwatch", async_mode=False))  # type: ignore[no-untyped-call,unused-ignore]
+    client = Apprise(asset=AppriseAsset(app_id="moodwatch", app_desc="moodwatch", async_mode=False))
     if not client.add(url):
         raise MoodwatchError(
             f"notify target {number} is not a URL that Apprise accepts, "

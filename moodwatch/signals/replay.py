@@ -1,6 +1,6 @@
 """Brings one stream's detectors up to date, from the last checkpoint before its earliest change."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import msgspec
@@ -71,6 +71,7 @@ def replay(
     threshold: float,
     stale: History | None = None,
     stale_from: int = BEFORE_ANY_TIME,
+    on_progress: Callable[[], None] = lambda: None,
 ) -> Replay:
     """Without `stale`, from the first mention. Either way the history comes out the same."""
     history, resumed_after = History(), BEFORE_ANY_TIME
@@ -87,6 +88,7 @@ def replay(
             state = _Checkpoint(detectors, len(history.ended))
             checkpoints[previous_time] = msgspec.json.encode(state).decode()
             countdown = _INSTANTS_PER_CHECKPOINT
+            on_progress()
         previous_time = time
         if model not in detectors:
             detectors[model] = Detector(threshold)

@@ -41,6 +41,8 @@ detectors = Table(
     Column("stale_from", BigInteger),
     # The clock time of the last pass that found old mentions arriving.
     Column("backfilled_at", BigInteger),
+    # Rises with each change to `stale_from`, so that a pass can tell that another has overtaken it.
+    Column("claims", BigInteger, nullable=False, server_default="0"),
     Column("mentions", BigInteger, nullable=False, server_default="0"),
     Column("threshold", Double),
     # Null while the detector is learning.
@@ -79,10 +81,13 @@ def claim_changes(connection: Connection, threshold: float) -> Sequence[Row[Any]
     claim = insert(detectors).from_select(["subject", "source", "stale_from"], changed)
     new = claim.excluded.stale_from
     earliest = func.min(func.coalesce(detectors.c.stale_from, new), new)
-    connection.execute(claim.on_conflict_do_update(detectors.primary_key, set_={"stale_from": earliest}))
+    claims = detectors.c.claims + 1
+    connection.execute(
+        claim.on_conflict_do_update(detectors.primary_key, set_={"stale_from": earliest, "claims": claims})
+    )
     connection.execute(update(streams).where(is_changed).values(changed_from=None))
     retuned = detectors.c.threshold != threshold
-    connection.execute(update(detectors).where(retuned).values(stale_from=BEFORE_ANY_TIME))
+    connection.execute(update(detectors).where(retuned).values(stale_from=BEFORE_ANY_TIME, claims=claims))
     return connection.execute(select(detectors).where(detectors.c.stale_from.is_not(None))).all()
 
 
@@ -114,8 +119,12 @@ def replace_checkpoints(
         connection.execute(insert(checkpoints), rows)
 
 
-def save_detector(connection: Connection, stream: Stream, **values: object) -> None:
-    connection.execute(update(detectors).where(stream.rows_of(detectors)).values(stale_from=None, **values))
+def save_detector(connection: Connection, stream: Stream, claims: int, **values: object) -> bool:
+    """Saves nothing, and returns False, if more changes have been claimed since `claims`."""
+    unchanged = stream.rows_of(detectors) & (detectors.c.claims == claims)
+    return (
+        connection.execute(update(detectors).where(unchanged).values(stale_from=None, **values)).rowcount > 0
+    )
 
 
 def detectors_of(connection: Connection, subject: str) -> Sequence[Row[Any]]:

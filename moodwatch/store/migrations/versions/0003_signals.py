@@ -12,7 +12,7 @@ def upgrade() -> None:
         "detectors",
         *(Column(name, Text, primary_key=True) for name in ("subject", "source")),
         *(Column(name, BigInteger) for name in ("stale_from", "backfilled_at")),
-        Column("mentions", BigInteger, nullable=False, server_default="0"),
+        *(Column(name, BigInteger, nullable=False, server_default="0") for name in ("claims", "mentions")),
         Column("threshold", Double),
         Column("baseline_share", Double),
         Column("history", Text),
