@@ -33,18 +33,21 @@ def envelopes(mentions: Iterable[Mention]) -> Iterator[bytes]:
         yield bytes(envelope)
 
 
-def decode(record: bytes | None, origin: str, received_at: datetime) -> list[Mention | DeadLetter]:
+def decode(record: bytes | None, origin: str, received_at: datetime) -> Iterator[Mention | DeadLetter]:
     """Each item of the record, in order. Mentions without times take the time of receipt."""
-    items: list[Mention | DeadLetter]
+    items: Iterable[Mention | DeadLetter]
     try:
-        items = _decoder.decode_lines(record or b"")  # type: ignore[assignment]
+        items = _decoder.decode_lines(record or b"")
     except (ValueError, RecursionError):
-        items = [_salvage(item, f"{origin} item {n}") for n, item in enumerate(_split(record or b""), 1)]
+        items = (_salvage(item, f"{origin} item {n}") for n, item in enumerate(_split(record or b""), 1))
+    item = None
     for item in items:
         if isinstance(item, Mention) and not item.from_file:
             item.fetched_at = item.fetched_at or received_at
             item.created_at = item.created_at or (None if item.updated_at else received_at)
-    return items or [DeadLetter(origin=origin, reason="it holds no mention", payload="")]
+        yield item
+    if item is None:
+        yield DeadLetter(origin=origin, reason="it holds no mention", payload="")
 
 
 class _Unparsed(msgspec.Struct):
@@ -52,11 +55,11 @@ class _Unparsed(msgspec.Struct):
     problem: str
 
 
-def _split(record: bytes) -> list[object]:
+def _split(record: bytes) -> Iterable[object]:
     """One JSON document, perhaps an array or spread over lines, or else one document a line."""
     whole = _parse(record)
     if isinstance(whole, _Unparsed):
-        return [_parse(line) for line in record.splitlines() if line.strip()]
+        return (_parse(line) for line in record.splitlines() if line.strip())
     return whole if isinstance(whole, list) else [whole]
 
 

@@ -1,8 +1,12 @@
 import os
+import uuid
 
 import pytest
 
+from moodwatch.settings import Settings
 from moodwatch.store.database import Store
+from tests.kafka_broker import kafka_broker
+from tests.support import require_program
 
 
 @pytest.fixture(autouse=True)
@@ -17,3 +21,33 @@ def _no_ambient_settings(monkeypatch, tmp_path):
 def store(tmp_path):
     with Store(tmp_path / "moodwatch.db") as store:
         yield store
+
+
+@pytest.fixture(scope="session")
+def scorer():
+    from moodwatch import Scorer
+
+    return Scorer(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    require_program("java", "default-jre-headless (Java 17 or later)")
+    require_program("mvn", "maven")
+    with kafka_broker(tmp_path_factory.mktemp("kafka")) as address:
+        yield address
+
+
+@pytest.fixture
+def kafka_settings(broker, store, monkeypatch):
+    """Topics of the test's own, which child processes get through the environment."""
+    name = uuid.uuid4().hex
+    values = {
+        "broker": broker,
+        "store": str(store.path),
+        "mentions_topic": f"{name}.mentions",
+        "dead_letters_topic": f"{name}.dead-letters",
+    }
+    for setting, value in values.items():
+        monkeypatch.setenv(f"MOODWATCH_{setting.upper()}", value)
+    return Settings(**values)

@@ -16,7 +16,6 @@ from moodwatch.store import migrations, schema
 LOCK_TIMEOUT_SECONDS = 60
 
 _PRAGMAS = (
-    "journal_mode=WAL",
     # Anything less lets a power cut drop commits whose Kafka offsets are already acknowledged.
     "synchronous=FULL",
     # A deleted text must not linger in free pages.
@@ -56,6 +55,9 @@ class Store:
         with self.reading() as connection:
             is_current = migrations.is_current(connection)
         if not is_current:
+            # The mode stays with the file, so it is set only once the file is known to be ours.
+            with self._transaction("PRAGMA journal_mode=WAL"):
+                pass
             with self.writing() as connection:
                 migrations.upgrade(connection)
         with self.reading() as connection:

@@ -1,6 +1,7 @@
 """A scored mention as the store holds it, and which of two revisions wins."""
 
 import hashlib
+import unicodedata
 from datetime import datetime
 from typing import NamedTuple
 
@@ -103,7 +104,7 @@ class Revision(NamedTuple):
         """A file row with other text and no new time is more likely a reused id than an edit."""
         return (
             self.fetched_at is None
-            and self.text != stored.text
+            and _wording(self.text) != _wording(stored.text)
             and self.revised_at in (None, stored.revised_at)
         )
 
@@ -117,6 +118,11 @@ class Revision(NamedTuple):
 
 
 COLUMNS = [mentions.c[field] for field in Revision._fields]
+
+
+def _wording(text: str) -> list[str]:
+    """Without what saving a file again can change: line ends, spacing and Unicode form."""
+    return unicodedata.normalize("NFC", text).split()
 
 
 def _time(microseconds: int | None) -> datetime | None:

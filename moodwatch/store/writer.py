@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
 from sqlalchemy.dialects.sqlite import insert
@@ -33,6 +32,10 @@ class Outcome(msgspec.Struct):
     unchanged: int = 0
     dead_letters: list[DeadLetter] = []
 
+    @property
+    def refused(self) -> int:
+        return len(self.dead_letters)
+
 
 def write_batch(
     connection: Connection,
@@ -53,12 +56,12 @@ def _save_winners(
     connection: Connection, revisions: Sequence[Revision], changes: AggregateChanges, outcome: Outcome
 ) -> None:
     current: dict[tuple[str, ...], Revision] = {}
-    gone: set[tuple[str, str]] = set()
+    gone: set[tuple[str, ...]] = set()
     for source, ids in _ids_by_source(revisions):
         for row in connection.execute(select(*COLUMNS).where(_named(mentions, source, ids))):
             current[row[:3]] = Revision(*row)
-        gone.update(connection.execute(select(deletions).where(_named(deletions, source, ids))).tuples())
-    known_streams = set(connection.execute(select(streams.c.subject, streams.c.source)).tuples())
+        gone.update(map(tuple, connection.execute(select(deletions).where(_named(deletions, source, ids)))))
+    known_streams = set(map(tuple, connection.execute(select(streams.c.subject, streams.c.source))))
 
     winners: dict[tuple[str, ...], Revision] = {}
     for revision in revisions:

@@ -1,0 +1,93 @@
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sqlalchemy import update
+
+from moodwatch.mention import Mention, to_microseconds
+from moodwatch.store import schema, writer
+from moodwatch.store.aggregates import stream_totals
+from moodwatch.store.revision import Revision
+from tests.pipeline import buckets, hour, stored, totals
+
+PROBABILITIES = {"negative": (0.7, 0.2, 0.1), "positive": (0.1, 0.3, 0.6)}
+
+
+def write(store, *mentions):
+    """A mention's text here is its sentiment."""
+    revisions = [
+        Revision.of(m, m.text, False, PROBABILITIES[m.text], "test") for m in mentions if not m.deleted
+    ]
+    with store.writing() as connection:
+        return writer.write_batch(connection, revisions, [m for m in mentions if m.deleted])
+
+
+ids = st.sampled_from("abc")
+times = st.integers(0, 2).map(hour)
+revisions = st.builds(
+    Mention,
+    text=st.sampled_from(list(PROBABILITIES)),
+    id=ids,
+    subject=st.sampled_from("xy"),
+    created_at=times,
+    updated_at=st.none() | times,
+    fetched_at=times,
+)
+deletions = st.builds(Mention, text=st.just(""), id=ids, deleted=st.just(True))
+
+
+def outcome_of(store, batches):
+    with store.writing() as connection:
+        for table in (schema.mentions, schema.deletions, schema.streams, schema.buckets):
+            connection.execute(table.delete())
+    for batch in batches:
+        write(store, *batch)
+    assert totals(store) == Counter(row.sentiment for row in stored(store))
+    return set(stored(store)), buckets(store)
+
+
+@settings(
+    derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+@given(st.lists(revisions, min_size=4, max_size=14), st.lists(deletions, max_size=1), st.randoms())
+def test_any_order_batching_and_repetition_gives_the_same_store(store, edits, deleted, chance):
+    shuffled = (edits + deleted) * 2
+    chance.shuffle(shuffled)
+    batches = [shuffled[start : start + 3] for start in range(0, len(shuffled), 3)]
+    assert outcome_of(store, batches) == outcome_of(store, [edits + deleted])
+
+
+def test_of_two_revisions_with_one_time_the_later_fetch_wins(store):
+    for text, fetched in [("negative", 1), ("negative", 3), ("positive", 2)]:
+        write(store, Mention(text=text, id="1", created_at=hour(0), fetched_at=hour(fetched)))
+    assert totals(store) == {"negative": 1}
+
+
+def test_undated_rows_are_counted_but_stay_out_of_buckets(store):
+    write(store, Mention(text="negative", id="1", from_file=True))
+    assert (totals(store), buckets(store)) == ({"negative": 1}, {})
+
+
+def test_an_edit_marks_the_stream_changed_from_where_the_mention_was(store):
+    write(store, Mention(text="positive", id="1", created_at=hour(2)))
+    with store.writing() as connection:
+        connection.execute(update(schema.streams).values(changed_from=None))
+    write(store, Mention(text="negative", id="1", created_at=hour(2), updated_at=hour(7)))
+    write(store, Mention(text="negative", id="2", created_at=hour(5)))
+    with store.reading() as connection:
+        assert stream_totals(connection)[0].changed_from == to_microseconds(hour(2))
+
+
+def test_subjects_past_the_limit_are_set_aside(store, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_STREAMS", 2)
+    outcome = write(store, *(Mention(text="negative", id=str(n), subject=s) for n, s in enumerate("abca")))
+    assert (outcome.added, outcome.refused) == (3, 1)
+    assert "limit" in outcome.dead_letters[0].reason
+
+
+def test_a_failure_leaves_nothing_of_the_batch(store, monkeypatch):
+    monkeypatch.setattr(writer.AggregateChanges, "write", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        write(store, Mention(text="negative", id="1"))
+    assert stored(store) == []
