@@ -1,6 +1,6 @@
 """The batch function: decode, clean, score and store. Runners only move batches to it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,8 +46,8 @@ class Processor:
             deleted = [mention for mention in mentions if mention.deleted]
             with self.store.writing() as connection:
                 outcome = write_batch(connection, revisions, deleted, letters)
-        self.metrics.mentions.inc(len(items) - len(outcome.dead_letters))
-        self.metrics.dead_letters.inc(len(outcome.dead_letters))
+        self.metrics.mentions.inc(len(items) - outcome.refused)
+        self.metrics.dead_letters.inc(outcome.refused)
         self.metrics.last_batch.set_to_current_time()
         return outcome
 
@@ -65,10 +65,9 @@ class Processor:
         ]
 
 
-def _items(record: Record) -> list[Mention | DeadLetter]:
-    items = decode(record.value, record.place, record.timestamp)
-    for number, item in enumerate(items):
+def _items(record: Record) -> Iterator[Mention | DeadLetter]:
+    for number, item in enumerate(decode(record.value, record.place, record.timestamp), 1):
         if isinstance(item, Mention) and not item.id and not item.deleted:
             # The time keeps ids apart if the topic is ever recreated and offsets start again.
             item.id = f"{record.place}:{number}@{to_microseconds(record.timestamp) // 1000}"
-    return items
+        yield item

@@ -1,0 +1,156 @@
+import json
+import signal
+from contextlib import closing
+
+import pytest
+from kafka import KafkaConsumer, TopicPartition
+from msgspec.structs import replace
+
+from moodwatch.ingest.kafka_topics import connect_admin
+from moodwatch.mention import Mention
+from moodwatch.store.database import Store, StoreError
+from moodwatch.stream.embedded import EmbeddedRunner
+from moodwatch.stream.processor import Processor
+from tests.pipeline import BAD, GOOD, buckets, dead_letters, hour, metric, running, stored, totals
+from tests.stream.conftest import faust_worker
+from tests.support import wait_for
+
+pytestmark = pytest.mark.kafka
+
+
+def record(**fields):
+    return json.dumps({"text": GOOD} | fields).encode()
+
+
+def read_topic(settings, topic, count):
+    options = {
+        "bootstrap_servers": settings.broker,
+        "auto_offset_reset": "earliest",
+        "consumer_timeout_ms": 60_000,
+    }
+    with closing(KafkaConsumer(topic, **options)) as consumer:
+        return [next(consumer).value for _ in range(count)]
+
+
+def many(count):
+    return [
+        Mention(
+            text=f"{(GOOD, BAD)[n % 2] * 4} Day {n}.", id=str(n), created_at=hour(n % 99), fetched_at=hour(99)
+        )
+        for n in range(count)
+    ]
+
+
+def count(store):
+    return sum(totals(store, "received_").values())
+
+
+def test_missing_topics_are_created(kafka_settings, publisher):
+    with closing(connect_admin(kafka_settings)) as admin:
+        (topic,) = admin.describe_topics([kafka_settings.mentions_topic])
+        assert len(topic["partitions"]) == 12
+        assert kafka_settings.dead_letters_topic in admin.list_topics()
+
+
+def test_contact_details_never_reach_kafka(kafka_settings, publisher):
+    publisher.publish([Mention(text="Call +1 202 555 0143", id="1")])
+    (envelope,) = read_topic(kafka_settings, kafka_settings.mentions_topic, 1)
+    assert json.loads(envelope)["text"] == "Call [phone]"
+
+
+def test_bad_records_are_set_aside_and_offsets_advance(kafka_settings, processor, produce, store):
+    mixed = b"\n".join([record(id="2"), b"{broken" + b"!" * 100_000, record(id="3")])
+    produce(record(id="1"), b'{"wrong": "shape"}', None, b"\xff\xfe", mixed, record(id="4"))
+    with faust_worker(processor, kafka_settings) as settle:
+        settle()
+    assert sorted(row.id for row in stored(store)) == ["1", "2", "3", "4"]
+    assert len(dead_letters(store)) == 4
+    assert len(dead_letters(store)[-1].payload) > 100_000
+    copy = json.loads(read_topic(kafka_settings, kafka_settings.dead_letters_topic, 4)[-1])
+    assert copy["origin"] == f"{kafka_settings.mentions_topic}:0:4 item 2"
+    assert len(copy["payload"]) < 20_000
+
+
+def test_mentions_without_ids_stay_apart_and_survive_a_replay(kafka_settings, processor, produce, store):
+    produce(record(), record(), record() + b"\n" + record(), b"junk")
+    for group in ("first", "replay"):
+        with faust_worker(
+            processor, replace(kafka_settings, consumer_group=kafka_settings.mentions_topic + group)
+        ) as settle:
+            settle()
+    assert processor.metrics.registry.get_sample_value("moodwatch_worker_mentions_total") == 8
+    assert (count(store), len(dead_letters(store))) == (4, 1)
+
+
+def test_a_failed_batch_stops_the_worker_and_is_read_again(
+    kafka_settings, processor, produce, store, monkeypatch
+):
+    def fail(*_):
+        raise StoreError("disk full")
+
+    produce(record(id="1"), record(id="2"))
+    with monkeypatch.context() as patch:
+        patch.setattr("moodwatch.stream.processor.write_batch", fail)
+        with pytest.raises(StoreError), faust_worker(processor, kafka_settings) as settle:
+            settle()
+    produce(record(id="3"))
+    with faust_worker(processor, kafka_settings) as settle:
+        settle()
+    assert count(store) == 3
+
+
+def test_records_lost_to_retention_are_counted_and_the_rest_go_on(kafka_settings, processor, produce, store):
+    produce(record(), record())
+    with faust_worker(processor, kafka_settings) as settle:
+        settle()
+    produce(*[record()] * 10)
+    with closing(connect_admin(kafka_settings)) as admin:
+        admin.delete_records({TopicPartition(kafka_settings.mentions_topic, 0): 9})
+    with faust_worker(processor, kafka_settings) as settle:
+        settle()
+    assert processor.metrics.registry.get_sample_value("moodwatch_worker_expired_records_total") == 7
+    assert count(store) == 5
+
+
+@pytest.mark.parametrize(("stop_signal", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 0)])
+def test_a_worker_stopped_midway_ends_like_the_embedded_run(
+    kafka_settings, publisher, store, scorer, stop_signal, status
+):
+    mentions = many(30_000)
+    publisher.publish(mentions)
+    with running("worker") as (worker, _):
+        wait_for(lambda: count(store) > 5_000)
+        worker.send_signal(stop_signal)
+        assert worker.wait(60) == status
+    assert count(store) < len(mentions), "the worker had already finished"
+
+    with running("worker") as (_, client), Store("embedded.db") as embedded:
+        EmbeddedRunner(Processor(embedded, scorer)).publish(mentions)
+        wait_for(lambda: count(store) >= len(mentions))
+        wait_for(lambda: metric(client.get("/metrics").text, "moodwatch_worker_lag_records") == 0)
+        assert totals(store) == totals(store, "received_") == totals(embedded)
+        without_score = [{key: row[:-1] for key, row in buckets(each).items()} for each in (store, embedded)]
+        assert without_score[0] == without_score[1]
+
+
+def test_a_worker_joining_and_leaving_loses_nothing(kafka_settings, publisher, store):
+    mentions = iter(many(200_000))
+    sent = 0
+
+    def keep_publishing_until(condition):
+        nonlocal sent
+        while not condition():
+            publisher.publish([next(mentions) for _ in range(100)])
+            sent += 100
+            wait_for(lambda: count(store) > sent - 3_000)  # noqa: B023
+
+    with running("worker"):
+        keep_publishing_until(lambda: count(store))
+        with running("worker") as (second, client):
+            keep_publishing_until(
+                lambda: metric(client.get("/metrics").text, "moodwatch_worker_mentions_total")
+            )
+            second.terminate()
+            keep_publishing_until(lambda: second.poll() is not None)
+        wait_for(lambda: count(store) >= sent)
+    assert count(store) == len(stored(store)) == sent
