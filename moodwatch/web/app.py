@@ -1,0 +1,37 @@
+"""The HTTP app. Every role has metrics and health; `serve` adds its own routes."""
+
+import logging
+from collections.abc import Sequence
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.store.aggregates import stream_totals
+from moodwatch.store.database import Store
+from moodwatch.web.guard import error_response
+
+log = logging.getLogger(__name__)
+
+
+def build_app(store: Store, registry: CollectorRegistry, routes: Sequence[Route]) -> Starlette:
+    def metrics(request: Request) -> Response:
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    def health(request: Request) -> Response:
+        with store.reading() as connection:
+            stream_totals(connection)
+        return PlainTextResponse("ok\n")
+
+    return Starlette(
+        routes=[Route("/metrics", metrics), Route("/healthz", health), *routes],
+        exception_handlers={MoodwatchError: _unavailable},
+    )
+
+
+def _unavailable(request: Request, error: Exception) -> Response:
+    log.error("%s %s: %s", request.method, request.url.path, error)
+    return error_response(503, str(error))
