@@ -18,8 +18,15 @@ COMMANDS = {
     "score": "score:score",
     "import": "mentions:import_file",
     "mentions": "mentions:mentions",
+    "dead-letters": "mentions:dead_letters",
+    "incidents": "signals:incidents",
+    "release": "signals:release",
+    "backtest": "signals:backtest",
+    "init": "init:init",
+    "check": "check:check",
     "train": "model:train",
     "export": "model:export",
+    "evaluate": "model:evaluate",
 }
 
 

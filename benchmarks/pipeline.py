@@ -1,0 +1,185 @@
+"""The whole path on real texts: through Kafka with a worker killed midway, and embedded.
+
+    deploy/kafka/with-broker.sh python benchmarks/pipeline.py REVIEWS_FILE POSTS_FILE
+
+Fails unless both stores and /metrics hold every row exactly once. Rates come from undisturbed runs.
+"""
+
+import argparse
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+from moodwatch import Scorer
+from moodwatch.ingest.files import FileOptions, read_mentions
+from moodwatch.mention import KINDS, SENTIMENTS, Kind, Mention
+from moodwatch.store.aggregates import stream_totals
+from moodwatch.store.database import Store
+
+MOODWATCH = [sys.executable, "-m", "moodwatch"]
+
+
+class Usage(NamedTuple):
+    cpu_seconds: float
+    peak_megabytes: float
+
+
+def start(*arguments: object) -> subprocess.Popen[bytes]:
+    return subprocess.Popen([*MOODWATCH, *map(str, arguments)], stdout=subprocess.DEVNULL)
+
+
+def finish(process: subprocess.Popen[bytes]) -> Usage:
+    """Peak memory is read while the process lives: its exit status would include ours before the fork."""
+    peak_kilobytes = 0
+    while True:
+        with suppress(OSError, IndexError):
+            peak_kilobytes = int(
+                Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
+            )
+        pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if pid:
+            process.returncode = os.waitstatus_to_exitcode(status)
+            require(process.returncode == 0, f"{process.args!r} exited with {process.returncode}")
+            return Usage(usage.ru_utime + usage.ru_stime, peak_kilobytes / 1024)
+        time.sleep(0.02)
+
+
+def require(condition: object, failure: str) -> None:
+    if not condition:
+        sys.exit(f"FAILED: {failure}")
+
+
+def wait_for(condition: Callable[[], object]) -> float:
+    deadline = time.monotonic() + 600
+    while not condition():
+        require(time.monotonic() < deadline, "timed out")
+        time.sleep(0.01)
+    return time.monotonic()
+
+
+def totals(store: Store) -> dict[str, int]:
+    with store.reading() as connection:
+        rows = stream_totals(connection)
+    return {name: sum(getattr(row, name) for row in rows) for name in SENTIMENTS}
+
+
+def count(store: Store) -> int:
+    return sum(totals(store).values())
+
+
+def exported(store: Store) -> list[tuple[str, str, str]]:
+    lines = subprocess.check_output([*MOODWATCH, "mentions", "--store", store.path]).splitlines()
+    return sorted((row["id"], row["text"], row["sentiment"]) for row in map(json.loads, lines))
+
+
+def mentions_total(store: Store) -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = start("serve", "--store", store.path, "--port", port)
+    try:
+        with httpx.Client(transport=httpx.HTTPTransport(retries=8), trust_env=False) as client:
+            families = text_string_to_metric_families(client.get(f"http://127.0.0.1:{port}/metrics").text)
+    finally:
+        server.terminate()
+        server.wait()
+    samples = [sample for family in families for sample in family.samples]
+    return int(sum(sample.value for sample in samples if sample.name == "moodwatch_mentions_total"))
+
+
+def consume(store: Store, broker: str, expected: int) -> tuple[float, Usage]:
+    """Mentions a second from the first stored batch to the last, and the whole process's usage."""
+    before = count(store)
+    worker = start("worker", "--store", store.path, "--broker", broker, "--port", 0)
+    try:
+        began, first = wait_for(lambda: count(store) > before), count(store)
+        ended = wait_for(lambda: count(store) >= expected)
+    finally:
+        worker.terminate()
+    return (expected - first) / (ended - began), finish(worker)
+
+
+def kill_midway(store: Store, broker: str, expected: int) -> int:
+    worker = start("worker", "--store", store.path, "--broker", broker, "--port", 0)
+    try:
+        wait_for(lambda: count(store) >= expected // 2)
+    finally:
+        worker.kill()
+        worker.wait()
+    require(count(store) < expected, "the worker finished before it was killed")
+    return count(store)
+
+
+def compare(files: dict[Kind, Path], broker: str, folder: Path) -> None:
+    rows = [
+        row
+        for kind, file in files.items()
+        for row in read_mentions(file, FileOptions(kind=kind))
+        if isinstance(row, Mention)
+    ]
+    expected = len(rows)
+    scorer = Scorer(threads=1)
+    began = time.process_time()
+    scorer.score([row.text for row in rows], [row.kind for row in rows])
+    print(f"{expected:,} rows; Scorer alone: {expected / (time.process_time() - began):,.0f} per CPU second")
+
+    embedded, killed, calm = (Store(folder / f"{name}.db") for name in ("embedded", "killed", "calm"))
+    began = time.monotonic()
+    usages = [
+        finish(start("import", file, "--kind", kind, "--store", embedded.path))
+        for kind, file in files.items()
+    ]
+    usage = Usage(sum(each.cpu_seconds for each in usages), max(each.peak_megabytes for each in usages))
+    report("import (start-up included)", expected, expected / (time.monotonic() - began), usage)
+
+    config = folder / "moodwatch.toml"
+    config.write_text(
+        "".join(
+            f'[[sources]]\ntype = "file"\npath = {json.dumps(str(file.resolve()))}\nkind = "{kind}"\n'
+            for kind, file in files.items()
+        )
+    )
+    finish(start("ingest", "--once", "--config", config, "--store", killed.path, "--broker", broker))
+    report("Faust worker", expected, *consume(calm, broker, expected))
+    print(f"SIGKILL with {kill_midway(killed, broker, expected):,} stored")
+    consume(killed, broker, expected)
+
+    in_metrics, in_store = mentions_total(killed), exported(killed)
+    print(
+        f"after the restart: store {len(in_store):,}, /metrics {in_metrics:,}, embedded {count(embedded):,}"
+    )
+    print(totals(killed))
+    require(len(in_store) == in_metrics == expected, "a mention was lost or counted twice")
+    require(in_store == exported(embedded) and totals(killed) == totals(embedded), "the two runs differ")
+
+
+def report(name: str, mentions: int, per_second: float, usage: Usage) -> None:
+    print(
+        f"{name}: {per_second:,.0f} a second; {mentions / usage.cpu_seconds:,.0f} per CPU second of the "
+        f"whole process; peak {usage.peak_megabytes:.0f} MB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("files", nargs=2, type=Path, metavar="FILE", help="reviews, then posts")
+    parser.add_argument("--broker", required=True)
+    arguments = parser.parse_args()
+    os.environ["MOODWATCH_MENTIONS_TOPIC"] = f"moodwatch.benchmark-{uuid.uuid4().hex[:8]}"
+    with tempfile.TemporaryDirectory() as folder:
+        compare(dict(zip(KINDS, arguments.files, strict=True)), arguments.broker, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Into the store from a file, and out of it again."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from moodwatch.cli import options
+from moodwatch.cli.file_options import file_options
+
+if TYPE_CHECKING:
+    from moodwatch.ingest.files import FileOptions
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@file_options
+@options.config
+@options.store
+@options.model
+@options.device
+@options.as_json
+def import_file(
+    file: str, file_options: "FileOptions", as_json: bool, config: Path | None, **flags: Any
+) -> None:
+    """Score a file's rows into the store.
+
+    Importing the same rows again adds nothing. Bad rows are reported and kept as dead letters while
+    the rest go in, and the exit status is then 1.
+    """
+    import json
+    from datetime import UTC, datetime
+    from functools import partial
+
+    from moodwatch.admission import refusal
+    from moodwatch.ingest.files import read_mentions
+    from moodwatch.scoring.scorer import Scorer
+    from moodwatch.settings import load_settings
+    from moodwatch.store.database import Store
+    from moodwatch.stream.embedded import EmbeddedRunner
+    from moodwatch.stream.processor import Processor
+
+    settings = load_settings(config, **flags)
+    rows = read_mentions(file, file_options, progress=True, refuse=partial(refusal, now=datetime.now(UTC)))
+    scorer = Scorer(settings.model, settings.device)
+    totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
+    with Store(settings.store) as store:
+        for outcome in EmbeddedRunner(Processor(store, scorer)).consume(rows):
+            for letter in outcome.dead_letters:
+                click.echo(f"{letter.origin}: {letter.reason}", err=True)
+            for name in totals:
+                totals[name] += getattr(outcome, name)
+    summary = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count or name == "added")
+    click.echo(json.dumps(totals) if as_json else summary)
+    if totals["refused"]:
+        sys.exit(1)
+
+
+@click.command()
+@click.option("--search", "words", metavar="WORDS", help="Texts that contain all of these, in any case.")
+@click.option("--subject", help="Only this app or brand.")
+@click.option("--source", help="Only this source.")
+@click.option("--sentiment", type=click.Choice(["negative", "neutral", "positive", "unscored"]))
+@click.option("--version", help="Only this version.")
+@click.option("--rating", type=click.IntRange(1, 5), help="Only so many stars.")
+@click.option("--since", type=options.Moment(), help="From this date, or from so long ago, such as 7d.")
+@click.option("--until", type=options.Moment(), help="Before this time.")
+@click.option("--limit", type=click.IntRange(0, 2**62), metavar="N", help="At most so many.")
+@click.option(
+    "--format", "output_format", type=click.Choice(["jsonl", "csv"]), default="jsonl", show_default=True
+)
+@options.config
+@options.store
+def mentions(output_format: str, config: Path | None, store: str | None, **filters: Any) -> None:
+    """Search and export current mentions, newest first."""
+    from moodwatch.settings import load_settings
+    from moodwatch.store.database import Store
+    from moodwatch.store.exporting import write_csv, write_json_lines
+    from moodwatch.store.search import Search, find_mentions
+
+    write = write_csv if output_format == "csv" else write_json_lines
+    location = load_settings(config, store=store).store
+    with Store(location, create=False) as opened, opened.reading() as connection:
+        write(find_mentions(connection, Search(**filters)), sys.stdout.buffer)
+
+
+@click.command("dead-letters")
+@options.config
+@options.store
+def dead_letters(config: Path | None, store: str | None) -> None:
+    """List what was set aside, and why.
+
+    One JSON line each, oldest first, with `origin`, `reason` and `payload`.
+    """
+    import msgspec
+
+    from moodwatch.settings import load_settings
+    from moodwatch.store.database import Store
+    from moodwatch.store.dead_letters import list_dead_letters
+
+    location = load_settings(config, store=store).store
+    with Store(location, create=False) as opened, opened.reading() as connection:
+        for letter in list_dead_letters(connection):
+            click.echo(msgspec.json.encode(letter))

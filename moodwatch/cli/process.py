@@ -1,0 +1,119 @@
+"""Puts together the roles that one process plays. Imports wait until a role needs them."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from prometheus_client import CollectorRegistry
+from starlette.routing import Route
+
+from moodwatch.cli.services import Service, run_services
+from moodwatch.errors import MoodwatchError
+from moodwatch.ingest.sink import Sink
+from moodwatch.settings import Settings
+from moodwatch.store.database import Store
+from moodwatch.web.app import build_app
+from moodwatch.web.guard import Guard
+from moodwatch.web.metrics.sources import SourceCollector
+from moodwatch.web.server import Server
+
+if TYPE_CHECKING:
+    from moodwatch.ingest.poller import Poller
+    from moodwatch.ingest.source import Source
+    from moodwatch.signals.monitor import Monitor
+    from moodwatch.stream.faust_runner import FaustRunner
+    from moodwatch.stream.processor import Processor
+
+log = logging.getLogger(__name__)
+
+
+class Process(ExitStack):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.store = self.enter_context(Store(settings.store))
+        self.services: dict[str, Service] = {}
+        self._registry = CollectorRegistry()
+        self._routes: list[Route] = []
+        self._worker: FaustRunner | None = None
+
+    @cached_property
+    def processor(self) -> "Processor":
+        from moodwatch.scoring.scorer import Scorer
+        from moodwatch.stream.processor import Processor
+
+        scorer = Scorer(self.settings.model, self.settings.device)
+        log.info("scoring with model %s on %s", scorer.model_version, scorer.provider)
+        processor = Processor(self.store, scorer)
+        self._registry.register(processor.metrics.registry)
+        return processor
+
+    @cached_property
+    def sink(self) -> Sink:
+        if self.settings.broker:
+            from moodwatch.ingest.kafka_publisher import KafkaPublisher
+
+            return self.enter_context(closing(KafkaPublisher(self.settings, self.store)))
+        from moodwatch.stream.embedded import EmbeddedRunner
+
+        return EmbeddedRunner(self.processor)
+
+    @cached_property
+    def monitor(self) -> "Monitor":
+        from moodwatch.signals.monitor import Monitor
+
+        return Monitor(self.store, self.settings)
+
+    def poller(self, sources: Sequence["Source"]) -> "Poller":
+        from moodwatch.ingest.poller import Poller
+
+        return Poller(sources, self.sink, self.store)
+
+    def add_worker(self) -> None:
+        """Consume from Kafka. Without a broker the sink does the work, and only the model is loaded."""
+        processor = self.processor
+        if self.settings.broker:
+            from moodwatch.stream.faust_runner import FaustRunner
+
+            self._worker = FaustRunner(processor, self.settings)
+            self.services["worker"] = self._worker.run
+
+    def add_source_metrics(self) -> None:
+        self._registry.register(SourceCollector(self.store))
+
+    def add_serving(self) -> None:
+        """The store's metrics, the API and the detector."""
+        from moodwatch.web.incidents import incident_routes
+        from moodwatch.web.intake import intake_route
+        from moodwatch.web.metrics.mentions import MentionCollector
+        from moodwatch.web.metrics.signals import SignalCollector
+
+        self.add_source_metrics()
+        self._registry.register(MentionCollector(self.store))
+        self._registry.register(SignalCollector(self.store))
+        self._routes += [intake_route(lambda: self.sink), *incident_routes(self.store, self.settings)]
+        self.services["detector"] = self.monitor.run
+
+    def listen(self, port: int) -> str:
+        """Call once the roles are added. Returns the address."""
+        server = self.enter_context(closing(Server(self.settings.host, port)))
+        if self._routes and not server.is_loopback and not self.settings.token:
+            raise MoodwatchError(
+                f"serving on {self.settings.host} would open review text to the network; "
+                "set MOODWATCH_TOKEN to a long secret, or leave --host out"
+            )
+        app = build_app(self.store, self._registry, self._routes)
+        self.services["web"] = partial(server.run, Guard(app, self.settings, server.is_loopback))
+        log.info("metrics are at %s/metrics", server.url)
+        return server.url
+
+    def wait_until_stored(self, stop: threading.Event) -> None:
+        """Until all that was published is in the store."""
+        while self._worker and self._worker.records_waiting() and not stop.wait(0.2):
+            pass
+
+    def run(self) -> None:
+        run_services(self.services)

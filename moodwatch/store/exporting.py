@@ -1,0 +1,43 @@
+"""Writes mentions as JSON Lines or CSV, in a form that `import` reads back."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import msgspec
+
+from moodwatch.store.revision import Revision
+
+_MENTION_FIELDS = (
+    *("id", "subject", "source", "kind", "text", "created_at", "updated_at"),
+    *("rating", "version", "lang", "url", "features"),
+)
+_SCORE_FIELDS = ("sentiment", "negative", "neutral", "positive", "from_stars", "model")
+# Text that already starts with apostrophes gets one more, so that a reader can always take one off.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def write_json_lines(revisions: Iterable[Revision], output: BinaryIO) -> None:
+    output.writelines(msgspec.json.encode(_fields(revision)) + b"\n" for revision in revisions)
+
+
+def write_csv(revisions: Iterable[Revision], output: BinaryIO) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(output))
+    writer.writerow((*_MENTION_FIELDS, *_SCORE_FIELDS))
+    writer.writerows(map(_cell, msgspec.to_builtins(_fields(revision)).values()) for revision in revisions)
+
+
+def _fields(revision: Revision) -> dict[str, Any]:
+    mention = revision.mention()
+    return {field: getattr(mention, field) for field in _MENTION_FIELDS} | {
+        field: getattr(revision, field) for field in _SCORE_FIELDS
+    }
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        # A spreadsheet would run this as a formula.
+        return f"'{value}" if _FORMULA.match(value) else value
+    return msgspec.json.encode(value).decode() if isinstance(value, dict | bool) else value
