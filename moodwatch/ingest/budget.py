@@ -23,11 +23,14 @@ class Budget:
         self._store = store
         self._feed = feed
         self._clock = clock
+        self._last_answer_was_lost = False
 
     @contextmanager
     def reserve(self, price_microdollars: int, *, fewest: int, most: int) -> Iterator[Reservation]:
         """Pay for as many items as the cap allows, and get back what the request surely did not use."""
         now, cap = self._clock(), self.microdollars or 0
+        # A lost answer stays charged in full, so a service that hangs is only asked for the least.
+        most = fewest if self._last_answer_was_lost else most
         with self._store.writing() as connection:
             reserved = min(
                 most, (cap - spent_microdollars(connection, self._feed, now)) // price_microdollars
@@ -41,8 +44,11 @@ class Budget:
         reservation = Reservation(reserved)
         try:
             yield reservation
+            self._last_answer_was_lost = False
         except SourceError as error:
-            if not error.maybe_served:
+            if error.maybe_served:
+                self._last_answer_was_lost = True
+            else:
                 reservation.items = 0
             raise
         finally:

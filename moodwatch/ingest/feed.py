@@ -15,14 +15,15 @@ from moodwatch.ingest.budget import Budget
 from moodwatch.ingest.delivery import DeliveryError, deliver
 from moodwatch.ingest.http import Http, Limits, SourceError
 from moodwatch.ingest.sink import Sink
-from moodwatch.ingest.source import Poll, Source
+from moodwatch.ingest.source import Page, Poll, Source
 from moodwatch.store import sources as stored
-from moodwatch.store.database import Store
+from moodwatch.store.database import Store, StoreError
 from moodwatch.store.leases import Lease
 
 logger = logging.getLogger(__name__)
 
 MAX_BACKOFF_SECONDS = 15 * 60
+_MAX_LOCAL_BACKOFF_SECONDS = 60
 # Long past any overlap. A forgotten revision is only published again, and the store counts it once.
 REMEMBER_REVISIONS = timedelta(days=30)
 _MAX_MESSAGE_CHARACTERS = 600
@@ -34,7 +35,6 @@ class _InterruptedError(Exception):
 
 @dataclass
 class _Tally:
-    pages: int = 0
     items: int = 0
     rejected: int = 0
     unfinished: bool = False
@@ -115,36 +115,47 @@ class Feed:
                 following=following,
             )
             for page in self.source.poll(poll):
-                if self._stop.is_set():
-                    raise _InterruptedError
-                tally.rejected += deliver(
-                    self.source, page, self._sink, self._store, self._clock(), self._require_lease
-                )
-                tally.pages += 1
+                tally.rejected += self._deliver(page, tally, following)
                 tally.items += len(page.items)
                 tally.unfinished = page.unfinished
                 if page.checkpoint:
                     self._record(tally, None)
                     tally = _Tally()
-                # Checked again here, so that stopping never starts one more paid request.
+                # Stopping must not start one more paid request.
                 if self._stop.is_set():
                     raise _InterruptedError
             if tally.rejected and tally.rejected == tally.items:
                 raise SourceError("none of the new rows could be read; the dead letters say why")
             self._record(tally, None)
         except Exception as error:
-            if isinstance(error, _InterruptedError) or self._stop.is_set():
-                raise _InterruptedError from None
-            self._failures += 1
-            message = safe_message(self.source, error)
-            logger.warning("%s: %s", self.source.name, message)
-            if not isinstance(error, MoodwatchError):
-                logger.warning("%s", "".join(traceback.format_tb(error.__traceback__)))
-            # If the store is what failed, the log line and the coming staleness are the record.
-            with suppress(Exception):
-                self._record(tally, message)
+            self._record_failure(tally, error)
             return tally, error
         return tally, None
+
+    def _deliver(self, page: Page, tally: _Tally, following: bool) -> int:
+        """Hold the page through an outage of the sink or store: fetching it again could cost money."""
+        while self.has_lease and not self._stop.is_set():
+            try:
+                return deliver(self.source, page, self._sink, self._store, self._clock(), self._require_lease)
+            except (DeliveryError, StoreError) as error:
+                if not following:
+                    raise
+                self._record_failure(tally, error)
+                self._stop.wait(self._pause_seconds(tally, error))
+        raise _InterruptedError
+
+    def _record_failure(self, tally: _Tally, error: Exception) -> None:
+        if isinstance(error, _InterruptedError) or self._stop.is_set():
+            raise _InterruptedError from None
+        self._failures += 1
+        message = safe_message(self.source, error)
+        logger.warning("%s: %s", self.source.name, message)
+        if not isinstance(error, MoodwatchError):
+            # Without the exception's own text, which could hold a secret.
+            logger.warning("%s", "".join(traceback.format_tb(error.__traceback__)))
+        # If the store is what failed, the log line and the coming staleness are the record.
+        with suppress(Exception):
+            self._record(tally, message)
 
     def _record(self, tally: _Tally, error: str | None) -> None:
         now, name = self._clock(), self.source.name
@@ -188,7 +199,7 @@ class Feed:
             shortest = error.retry_after_seconds if error.transient else interval
             return max(shortest, min(backoff, max(interval, MAX_BACKOFF_SECONDS)))
         # The sink or store is down, or a file is missing: no remote service needs sparing for long.
-        return min(backoff, max(interval, 60) if isinstance(error, DeliveryError) else 60)
+        return min(backoff, _MAX_LOCAL_BACKOFF_SECONDS)
 
 
 def safe_message(source: Source, error: Exception) -> str:

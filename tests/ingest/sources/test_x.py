@@ -7,6 +7,7 @@ from moodwatch.errors import MoodwatchError
 from tests.ingest.fakes.service import HANG, SECRET, Answer
 from tests.ingest.fakes.social import FakeX
 from tests.ingest.harness import IMPATIENT, texts_of
+from tests.support import wait_for
 
 
 @pytest.fixture
@@ -71,6 +72,26 @@ def test_money_is_in_the_store_before_the_request_and_comes_back_only_if_surely_
     x.fail(HANG)
     ingest.once(x.spec(), limits=IMPATIENT)
     assert ingest.health.spent_dollars == 0.5
+
+
+def test_an_outage_of_the_sink_does_not_buy_the_same_posts_again(ingest, x):
+    x.add(4)
+    ingest.sink_error = OSError("no broker")
+    with ingest.running(x.spec()):
+        wait_for(lambda: ingest.outcomes.get("failed", 0) >= 3)
+        ingest.sink_error = None
+        wait_for(lambda: ingest.outcomes.get("success"))
+
+    assert len(ingest.published) == x.posts_billed == 4
+
+
+def test_after_a_lost_answer_only_the_smallest_page_is_risked(ingest, x):
+    x.add(7)
+    x.fail(Answer(b"<html>"), times=2)
+    with ingest.running(x.spec()):
+        wait_for(lambda: ingest.outcomes.get("success"))
+
+    assert [request.query["max_results"] for request in x.requests] == ["100", "10", "10", "100"]
 
 
 def test_errors_inside_a_200_are_a_failure_and_cannot_echo_the_token(ingest, x):
