@@ -75,14 +75,16 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--formats", default=",".join(FORMATS))
     arguments = parser.parse_args()
-    print("| Format | CPU µs a row | Peak memory, MB |\n|---|---|---|")
+    print("| Format | Rows | CPU µs a row | Peak memory, MB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
         for format in arguments.formats.split(","):
             path = Path(folder) / f"rows.{format}"
             processes.submit(write, path, arguments.rows).result()
             count, seconds, peak_megabytes = processes.submit(measure, path).result()
             assert count == arguments.rows
-            print(f"| {format} | {seconds / count * 1e6:.1f} | {peak_megabytes:.0f} |", flush=True)
+            print(
+                f"| {format} | {count:,} | {seconds / count * 1e6:.1f} | {peak_megabytes:.0f} |", flush=True
+            )
             path.unlink()
 
 
