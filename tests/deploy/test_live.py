@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -38,11 +37,15 @@ class Live(SimpleNamespace):
     def query(self, expression, over_time=False):
         for name, value in VARIABLES.items():
             expression = expression.replace(name, value)
-        now = time.time()
-        path, span = (
-            ("query_range", {"start": now - 30, "end": now, "step": 1}) if over_time else ("query", {})
-        )
-        answer = self.prometheus.get(f"/api/v1/{path}", params={"query": expression, **span}).json()
+        # As of a scrape that succeeded: on a busy machine some miss their one second.
+        (latest,) = wait_for(lambda: self._ask("query", query="max(timestamp(moodwatch_dead_letters_total))"))
+        now = float(latest["value"][1])
+        if over_time:
+            return self._ask("query_range", query=expression, start=now - 30, end=now, step=1)
+        return self._ask("query", query=expression, time=now)
+
+    def _ask(self, path, **parameters):
+        answer = self.prometheus.get(f"/api/v1/{path}", params=parameters).json()
         assert answer["status"] == "success", answer
         return answer["data"]["result"]
 
@@ -97,7 +100,9 @@ def test_the_incident_pages_once_with_its_share_and_a_link_that_opens(live):
     assert re.search(r"\d% of mentions are negative", page["annotations"]["description"])
     link = page["annotations"]["link"]
     assert link.startswith(f"{PUBLIC_URL}/incidents/")
-    assert BAD_VERSION in live.moodwatch.get(link.removeprefix(PUBLIC_URL)).raise_for_status().text
+    # The first evidence loads NLTK, which is slow beside scikit-learn on a busy machine.
+    evidence = live.moodwatch.get(link.removeprefix(PUBLIC_URL), timeout=300)
+    assert BAD_VERSION in evidence.raise_for_status().text
 
 
 def test_the_bad_release_is_named(live):
@@ -123,7 +128,7 @@ def test_every_query_of_a_panel_returns_numbers(live, title):
     # A batch between two scrapes, for the panels that show rates.
     live.post("trickle", GOOD, [None])
     for target in PANELS[title]["targets"]:
-        wait_for(lambda target=target: has_numbers(target), seconds=20)
+        wait_for(lambda target=target: has_numbers(target), seconds=45)
     if PANELS[title]["type"] == "table":
         # Grafana merges a table's columns into rows only if their labels match.
         columns = [live.query(target["expr"])[0]["metric"] for target in PANELS[title]["targets"]]
