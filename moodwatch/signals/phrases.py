@@ -123,24 +123,28 @@ class _Reader:
         # Other languages with a real share of the text must not offer their function words as phrases.
         spoken = [name for name in hits if name == main or hits[name] > len(words) / 8]
         self.function_words = frozenset().union(*(FUNCTION_WORDS[name] for name in spoken))
-        stem = _stemmer(main)
-        self._stem = cache(lambda word: word if self._is_filler(word) else stem(word))
+        self._stem = _stemmer(main)
+        self._read = cache(self._stem_and_substance)
 
     def phrases(self, text: list[list[str]]) -> Iterator[tuple[_Stems, list[str]]]:
         """Each ends on a word of substance, and begins on one or on a negation: "can't send"."""
         for words in text:
-            stems = tuple(map(self._stem, words))
-            substance = [not self._is_filler(word) for word in words]
+            stems, substance = zip(*map(self._read, words), strict=True)
             for end in range(1, len(words) + 1):
                 if substance[end - 1]:
                     for start in range(max(end - _MAX_WORDS, 0), end):
                         if substance[start] or words[start] in NEGATIONS:
                             yield stems[start:end], words[start:end]
 
-    def _is_filler(self, word: str) -> bool:
-        if word in self.function_words or word in NEGATIONS:
-            return True
-        return not 1 < len(word) <= _MAX_WORD_CHARACTERS or (len(word) < 3 and word.isdigit())
+    def _stem_and_substance(self, word: str) -> tuple[str, bool]:
+        shortest = 3 if word.isdigit() else 2
+        if (
+            word in self.function_words
+            or word in NEGATIONS
+            or not shortest <= len(word) <= _MAX_WORD_CHARACTERS
+        ):
+            return word, False
+        return self._stem(word), True
 
 
 def _stemmer(language: str) -> Callable[[str], str]:
