@@ -36,7 +36,8 @@ from moodwatch.store.revision import Revision
 from moodwatch.store.writer import write_batch
 from moodwatch.web.metrics.signals import SignalCollector
 
-Times, Flags = NDArray[np.int64], NDArray[np.bool_]
+Times = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 Method = Callable[[Times, Flags], list[int]]
 
 ONSETS = {
@@ -147,7 +148,7 @@ def simulated(data: Path, rng: np.random.Generator) -> Iterator[list[object]]:
     yield ["Median mentions until an alarm", *METHODS]
     for per_day in (5, 500, 50_000):
         for before, after in ((0.02, 0.10), (0.20, 0.30), (0.20, 0.40), (0.20, 0.70), (0.60, 0.80)):
-            delays = defaultdict(list)
+            delays: dict[str, list[Any]] = defaultdict(list)
             for _ in range(RUNS):
                 # At least a day of the usual share, which fills the fixed threshold's window.
                 onset = max(2_000, per_day)
@@ -164,7 +165,7 @@ def simulated(data: Path, rng: np.random.Generator) -> Iterator[list[object]]:
     yield ["False alarms in 200,000 mentions", *METHODS]
     for per_day in (5, 500, 50_000):
         times = arrivals(rng, 200_000, per_day)
-        shares = {f"steady {share:.0%}": share for share in (0.02, 0.2, 0.6)}
+        shares: dict[str, Any] = {f"steady {share:.0%}": share for share in (0.02, 0.2, 0.6)}
         shares["daily cycle 16% to 24%"] = 0.2 + 0.04 * np.sin(2 * np.pi * times / DAY)
         shares["drift 10% to 40%"] = np.linspace(0.1, 0.4, len(times))
         for name, share in shares.items():
