@@ -1,4 +1,4 @@
-"""A model is a folder: an ONNX graph, a tokenizer, language weights and a manifest that ties them together."""
+"""A model is a folder: an ONNX graph, a tokenizer, language weights, and a manifest that names them."""
 
 import hashlib
 import io
@@ -22,7 +22,8 @@ LANGUAGE_FILE = "language.npy"
 
 Polarity = Literal["negative", "neutral", "positive"]
 POLARITIES: tuple[Polarity, ...] = ("negative", "neutral", "positive")
-TOPICS = ("bug_report", "feature_request")
+Topic = Literal["bug_report", "feature_request"]
+TOPICS: tuple[Topic, ...] = ("bug_report", "feature_request")
 
 
 class Preparation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,7 +38,7 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     # The graph's classes in order, each with the sentiment that it counts towards.
     classes: dict[str, Polarity]
     # Empty for a model without a second head.
-    topics: tuple[str, ...] = ()
+    topics: tuple[Topic, ...] = ()
     # Empty for a model that was shown no other language, and so turns none away.
     languages: tuple[str, ...] = ()
     preparation: Preparation = Preparation()

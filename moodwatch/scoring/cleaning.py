@@ -10,14 +10,20 @@ import unicodedata
 
 # Stands after shouted or stretched words, whose spelling is then made plain.
 EMPHASIS = "↑"
-EMOJI_RANGES = ((0x231A, 0x23FF), (0x2600, 0x27BF), (0x2B05, 0x2B55), (0x1F004, 0x1FAFF))
+EMOJI_RANGES = (
+    (0x2194, 0x21AA),
+    (0x231A, 0x23FF),
+    (0x25A0, 0x27BF),
+    (0x2934, 0x2935),
+    (0x2B05, 0x2B55),
+    (0x1F004, 0x1FAFF),
+)
 
 _EMOJI_CLASS = "".join(f"{chr(first)}-{chr(last)}" for first, last in EMOJI_RANGES)
 _EMOJI_RUN = re.compile(f"([{_EMOJI_CLASS}])(\\1)?\\1*")
-# Halves of surrogate pairs, variation selectors, joiners, keycaps, skin tones, flags' letters and tags.
+# Halves of surrogate pairs, variation selectors, joiners, keycaps, skin tones and tags.
 _INVISIBLE = re.compile(
-    "[\ud800-\udfff\ufe00-\ufe0f\u200b-\u200f\u20e3\ufffd\U0001f3fb-\U0001f3ff\U0001f1e6-\U0001f1ff"
-    "\U000e0000-\U000e007f]+"
+    "[\ud800-\udfff\ufe00-\ufe0f\u200b-\u200f\u20e3\ufffd\U0001f3fb-\U0001f3ff\U000e0000-\U000e007f]+"
 )
 _APOSTROPHE = re.compile("[‘’ʼ´′]")
 _ENTITY = re.compile(r"&#?\w{1,10};")

@@ -47,7 +47,8 @@ class TextEncoder:
     def encode(self, texts: Sequence[str]) -> Tokens:
         """Long texts keep their beginning and their end."""
         max_tokens = self._preparation.max_tokens
-        shortened = [shorten(text, max_tokens * _MAX_CHARACTERS_PER_TOKEN) for text in texts]
+        max_characters = max_tokens * _MAX_CHARACTERS_PER_TOKEN
+        shortened = [text if len(text) <= max_characters else _ends(text, max_characters) for text in texts]
         joined = f" {SEPARATOR} ".join(
             [*(text.replace(SEPARATOR, " ") for text in prepare(shortened, self._preparation)), ""]
         )
@@ -61,7 +62,7 @@ class TextEncoder:
             for end, size in zip(ends[truncated], sizes[truncated], strict=True):
                 keep[end - size + max_tokens - tail : end - 1 - tail] = False
             ids, sizes = ids[keep], np.minimum(sizes, max_tokens + 1)
-        truncated |= np.array([a is not b for a, b in zip(texts, shortened, strict=True)], np.bool_)
+        truncated |= np.fromiter(map(len, shortened), np.int64) > max_characters
         return Tokens(ids, sizes.cumsum() - sizes, (sizes - 1).astype(np.int32), truncated)
 
 
@@ -71,10 +72,8 @@ def prepare(texts: list[str], preparation: Preparation) -> list[str]:
     return texts
 
 
-def shorten(text: str, max_characters: int) -> str:
-    """The text itself if it fits; otherwise its two ends."""
-    if len(text) <= max_characters:
-        return text
+def _ends(text: str, max_characters: int) -> str:
+    """A text that had to be cut comes back one character over the limit."""
     text = " ".join(text.split())
     half = max_characters // 2
     return text if len(text) <= max_characters else f"{text[:half]} {text[-half:]}"
