@@ -19,12 +19,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from moodwatch.scoring.judgement import judge
 from numpy.typing import NDArray
 from prometheus_client import generate_latest
 
-from moodwatch import Scorer
+from moodwatch import Score, Scorer
 from moodwatch.mention import Mention, from_microseconds, star_sentiment, to_microseconds
-from moodwatch.scoring.judgement import judge
 from moodwatch.settings import Settings
 from moodwatch.signals.detection import Detection, wall_clock
 from moodwatch.signals.detector import DAY, HOUR, THRESHOLDS, Detector
@@ -203,7 +203,7 @@ def speed(data: Path, rng: np.random.Generator) -> Iterator[list[object]]:
         version = f"4.{20 - (now - at) // DAY}"
         mention = Mention(text=text, id=f"{number:07}", created_at=from_microseconds(at), version=version)
         return Revision.of(
-            mention, "negative" if is_negative else "positive", True, (None, None, None), "stars"
+            mention, Score("negative" if is_negative else "positive", None, None, None), "made-up"
         )
 
     def timed(name: str, work: Callable[[], object]) -> list[object]:

@@ -114,7 +114,23 @@ def _processes() -> list[Panel]:
         )
     ]
     firing = 'count by (alertname, severity) (ALERTS{alertname=~"Moodwatch.*", alertstate="firing"})'
+    unknown, sampled = (
+        f"sum(rate(moodwatch_worker_{name}_tokens_total[1h]))" for name in ("unknown", "sampled")
+    )
+    agreement = 'max by (subject, source) (moodwatch_window_star_agreement_ratio{window="7d"})'
     return [
+        chart(
+            "Agreement with stars, last 7d",
+            "How often the model leans the way of one, two, four or five stars.",
+            {"{{subject}} on {{source}}": agreement},
+            "percentunit",
+        ),
+        chart(
+            "Unknown tokens",
+            "A lasting rise means words that the model has not learned.",
+            {"share": f"{unknown} / clamp_min({sampled}, 1e-9)"},
+            "percentunit",
+        ),
         listing("Models in use", "The provider is the one that really runs.", workers, "No workers"),
         listing("Alerts firing", "As Prometheus evaluates them.", [Column("Alerts", firing)], "None"),
     ]

@@ -109,6 +109,42 @@ groups:
       summary: The worker at {{ $labels.instance | reReplaceAll "[<>@]" "_" }} has an NVIDIA device but scores on the CPU.
       first_action: Run `moodwatch check --device cuda` where the worker runs, to see what CUDA lacks.
       runbook: runbook.md#moodwatchgpuunused
+  - alert: MoodwatchModelDrift
+    expr: |-
+      (max by (subject, source) (moodwatch_window_star_agreement_ratio{window="7d"}) < 0.75
+      and max by (subject, source) (moodwatch_window_rated_mentions{window="7d"}) >= 100
+      or max by (subject, source) (moodwatch_window_star_agreement_ratio{window="7d"})
+      < max by (subject, source) (moodwatch_window_star_agreement_ratio{window="30d"}) - 0.04
+      and max by (subject, source) (moodwatch_window_rated_mentions{window="7d"}) >= 500)
+      or (-max by (subject, source) (ALERTS{alertname="MoodwatchModelDrift", alertstate="firing"}) unless on () moodwatch_dead_letters_total)
+    for: 1h
+    labels:
+      severity: warning
+    annotations:
+      summary: The model and the stars of {{ $labels.subject | reReplaceAll "[<>@]" "_" }} on {{ $labels.source | reReplaceAll "[<>@]" "_" }} have drifted apart.
+      description: '{{ if ge $value 0.0 }}They agreed on {{ $value | humanizePercentage }} of the last 7 days'' reviews.{{ else }}moodwatch is not answering; this was firing when it last did.{{ end }}'
+      first_action: 'Read where they differ: `moodwatch mentions --since 7d --rating 1 --sentiment positive`, and the reverse.'
+      runbook: runbook.md#moodwatchmodeldrift
+  - alert: MoodwatchRetrainFailed
+    expr: |-
+      (max(moodwatch_retrain_last_outcome{outcome="failed"}) == 1)
+      or (-max by () (ALERTS{alertname="MoodwatchRetrainFailed", alertstate="firing"}) unless on () moodwatch_dead_letters_total)
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: The last retraining failed.
+      first_action: Read the job's log, or run `moodwatch retrain` by hand to see the error.
+      runbook: runbook.md#moodwatchretrainfailed
+  - alert: MoodwatchModelRefused
+    expr: max by (instance) (moodwatch_worker_model_refused) == 1
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: The worker at {{ $labels.instance | reReplaceAll "[<>@]" "_" }} cannot load the promoted model.
+      first_action: Run `moodwatch check` where the worker runs, for the reason.
+      runbook: runbook.md#moodwatchmodelrefused
   - alert: MoodwatchDetectorStalled
     expr: |-
       (time() - max(moodwatch_detector_last_run_timestamp_seconds) > 600)

@@ -27,6 +27,10 @@ COMMANDS = {
     "train": "model:train",
     "export": "model:export",
     "evaluate": "model:evaluate",
+    "label": "label:label",
+    "retrain": "retrain:retrain",
+    "models": "models:models",
+    "rescore": "models:rescore",
 }
 
 

@@ -59,7 +59,6 @@ def _trials(settings: "Settings", resources: ExitStack) -> dict[str, Callable[[]
 
     trials: dict[str, Callable[[], str]] = {
         "settings": lambda: "valid",
-        "model": partial(_model, settings),
         "broker": partial(_broker, settings),
     }
     try:
@@ -67,6 +66,7 @@ def _trials(settings: "Settings", resources: ExitStack) -> dict[str, Callable[[]
     except MoodwatchError as error:
         return trials | {"store": partial(_fail, error)}
     trials["store"] = partial(_store, store)
+    trials["model"] = partial(_model, settings, store)
     trials["alerts"] = partial(_alerts, settings, store)
     for number, spec in enumerate(settings.sources, 1):
         try:
@@ -107,10 +107,11 @@ def _alerts(settings: "Settings", store: "Store") -> str:
     return f"{settings.sensitivity} sensitivity; notification addresses: {len(settings.notify)}"
 
 
-def _model(settings: "Settings") -> str:
+def _model(settings: "Settings", store: "Store") -> str:
     from moodwatch.scoring.scorer import Scorer
+    from moodwatch.stream.promoted import promoted_bundle
 
-    scorer = Scorer(settings.model, settings.device)
+    scorer = Scorer(settings.model or promoted_bundle(store), settings.device)
     scorer.score(["It works."])
     return f"{scorer.model_version} runs on {scorer.provider}"
 

@@ -42,7 +42,7 @@ def demo(stay: bool | None, **flags: Any) -> None:
     stay = sys.stdout.isatty() if stay is None else stay
     topics = f"moodwatch.demo-{uuid.uuid4().hex[:8]}"
     with tempfile.TemporaryDirectory(prefix="moodwatch-demo-") as folder:
-        values = {"store": str(Path(folder, "demo.db")), "port": _default_port()} | {
+        values: dict[str, Any] = {"store": str(Path(folder, "demo.db")), "port": _default_port()} | {
             name: value for name, value in flags.items() if value is not None
         }
         settings = Settings(

@@ -11,6 +11,7 @@ from moodwatch.cli.file_options import file_options
 
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
+    from moodwatch.stream.processor import Processor
 
 
 @click.command("import")
@@ -30,31 +31,37 @@ def import_file(
     the rest go in, and the exit status is then 1.
     """
     import json
+
+    from moodwatch.settings import load_settings
+    from moodwatch.store.database import Store
+    from moodwatch.stream.processor import Processor
+
+    settings = load_settings(config, **flags)
+    with Store(settings.store) as store:
+        totals = load_file(Processor.configured(store, settings), file, file_options)
+    summary = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count or name == "added")
+    click.echo(json.dumps(totals) if as_json else summary)
+    if totals["refused"]:
+        sys.exit(1)
+
+
+def load_file(processor: "Processor", file: str, file_options: "FileOptions") -> dict[str, int]:
+    """Put a file through the pipeline, reporting bad rows. Returns how many rows met each fate."""
     from datetime import UTC, datetime
     from functools import partial
 
     from moodwatch.admission import refusal
     from moodwatch.ingest.files import read_mentions
-    from moodwatch.scoring.scorer import Scorer
-    from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
     from moodwatch.stream.embedded import EmbeddedRunner
-    from moodwatch.stream.processor import Processor
 
-    settings = load_settings(config, **flags)
     rows = read_mentions(file, file_options, progress=True, refuse=partial(refusal, now=datetime.now(UTC)))
-    scorer = Scorer(settings.model, settings.device)
     totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
-    with Store(settings.store) as store:
-        for outcome in EmbeddedRunner(Processor(store, scorer)).consume(rows):
-            for letter in outcome.dead_letters:
-                click.echo(f"{letter.origin}: {letter.reason}", err=True)
-            for name in totals:
-                totals[name] += getattr(outcome, name)
-    summary = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count or name == "added")
-    click.echo(json.dumps(totals) if as_json else summary)
-    if totals["refused"]:
-        sys.exit(1)
+    for outcome in EmbeddedRunner(processor).consume(rows):
+        for letter in outcome.dead_letters:
+            click.echo(f"{letter.origin}: {letter.reason}", err=True)
+        for name in totals:
+            totals[name] += getattr(outcome, name)
+    return totals
 
 
 @click.command()
@@ -64,6 +71,10 @@ def import_file(
 @click.option("--sentiment", type=click.Choice(["negative", "neutral", "positive", "unscored"]))
 @click.option("--version", help="Only this version.")
 @click.option("--rating", type=click.IntRange(1, 5), help="Only so many stars.")
+@click.option("--bug-reports", "bug_report", flag_value=True, default=None, help="Only bug reports.")
+@click.option(
+    "--feature-requests", "feature_request", flag_value=True, default=None, help="Only feature requests."
+)
 @click.option("--since", type=options.Moment(), help="From this date, or from so long ago, such as 7d.")
 @click.option("--until", type=options.Moment(), help="Before this time.")
 @click.option("--limit", type=click.IntRange(0, 2**62), metavar="N", help="At most so many.")

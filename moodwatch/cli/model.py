@@ -61,7 +61,7 @@ def train(
         raise click.UsageError(
             "--from keeps that model's shape: drop --embeddings, --teacher and --hidden-size"
         )
-    with _needs_train_extra():
+    with needs_train_extra():
         from msgspec.structs import replace
 
         from moodwatch.training import datasets, recipe, run
@@ -76,7 +76,7 @@ def train(
     sets = datasets.read_sets(data, file_options)
     run.train(sets, out, chosen, start=bundle, device=device, teacher_python=teacher_python)
     click.echo(f"Trained. Next: moodwatch export {out} MODEL_FOLDER")
-    _fail_on_bad_rows(sets)
+    fail_on_bad_rows(sets)
 
 
 @click.command()
@@ -84,12 +84,12 @@ def train(
 @click.argument("out", type=_FOLDER)
 def export(run: Path, out: Path) -> None:
     """Write a training RUN as the model folder OUT, if ONNX Runtime agrees with PyTorch."""
-    with _needs_train_extra():
+    with needs_train_extra():
         from moodwatch.export import exporter
         from moodwatch.training.trained import Trained
 
     bundle, difference = exporter.export(Trained.read(run))
-    with _writing(out):
+    with writing(out):
         bundle.write(out)
     click.echo(f"Wrote model {bundle.version} to {out}; it differs from PyTorch by at most {difference:.1e}.")
 
@@ -119,7 +119,7 @@ def evaluate(
 
     DATA is as for train. The TF-IDF baselines need a train split to learn from.
     """
-    with _needs_train_extra():
+    with needs_train_extra():
         import msgspec
 
         from moodwatch.scoring.scorer import Scorer
@@ -133,9 +133,9 @@ def evaluate(
     else:
         report.print_reports(reports)
     if pictures:
-        with _writing(pictures):
+        with writing(pictures):
             report.draw_reports(reports, scorer.manifest, pictures)
-    _fail_on_bad_rows(sets)
+    fail_on_bad_rows(sets)
 
 
 def _read_model(name: str) -> "Bundle":
@@ -144,13 +144,13 @@ def _read_model(name: str) -> "Bundle":
     return Bundle.read(SHIPPED_MODEL if name == "shipped" else Path(name))
 
 
-def _fail_on_bad_rows(sets: Sequence["DataSet"]) -> None:
+def fail_on_bad_rows(sets: Sequence["DataSet"]) -> None:
     if count := sum(data.bad_rows for data in sets):
         raise MoodwatchError(f"{count:,} bad rows were left out; the first of them are listed above")
 
 
 @contextmanager
-def _needs_train_extra() -> Iterator[None]:
+def needs_train_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
@@ -158,7 +158,7 @@ def _needs_train_extra() -> Iterator[None]:
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -42,12 +42,10 @@ class Process(ExitStack):
 
     @cached_property
     def processor(self) -> "Processor":
-        from moodwatch.scoring.scorer import Scorer
         from moodwatch.stream.processor import Processor
 
-        scorer = Scorer(self.settings.model, self.settings.device)
-        log.info("scoring with model %s on %s", scorer.model_version, scorer.provider)
-        processor = Processor(self.store, scorer)
+        processor = Processor.configured(self.store, self.settings)
+        log.info("scoring with model %s on %s", processor.scorer.model_version, processor.scorer.provider)
         self._registry.register(processor.metrics.registry)
         return processor
 
@@ -89,10 +87,12 @@ class Process(ExitStack):
         from moodwatch.web.incidents import incident_routes
         from moodwatch.web.intake import intake_route
         from moodwatch.web.metrics.mentions import MentionCollector
+        from moodwatch.web.metrics.models import ModelCollector
         from moodwatch.web.metrics.signals import SignalCollector
 
         self.add_source_metrics()
         self._registry.register(MentionCollector(self.store))
+        self._registry.register(ModelCollector(self.store))
         self._registry.register(SignalCollector(self.store))
         self._routes += [intake_route(lambda: self.sink), *incident_routes(self.store, self.settings)]
         self.services["detector"] = self.monitor.run

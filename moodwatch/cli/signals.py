@@ -10,6 +10,7 @@ import click
 
 from moodwatch.cli import options
 from moodwatch.cli.file_options import file_options
+from moodwatch.cli.mentions import load_file
 from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
@@ -168,12 +169,13 @@ def backtest(
     from moodwatch.signals.backtest import find_alerts
     from moodwatch.signals.text import render_alert
     from moodwatch.store.database import Store
+    from moodwatch.stream.processor import Processor
 
     settings = load_settings(config, **flags)
     scorer = cast("Scorer", _ReadsNothing()) if by == "stars" else Scorer(settings.model, settings.device)
     # A store of its own gives repeats, edits and deletions the meaning they have in the monitor.
     with TemporaryDirectory(prefix="moodwatch-") as folder, Store(Path(folder, "backtest.db")) as store:
-        refused = _load(store, scorer, file, file_options)
+        refused = load_file(Processor(store, scorer), file, file_options)["refused"]
         with store.reading() as connection:
             result = find_alerts(connection, settings)
             if not result.mentions:
@@ -199,25 +201,6 @@ def backtest(
     _print(result.alerts, as_json, lambda alerts: "\n\n".join(map(render_alert, alerts)) or nothing)
     if refused:
         sys.exit(1)
-
-
-def _load(store: "Store", scorer: "Scorer", file: str, file_options: "FileOptions") -> int:
-    """Returns how many rows were refused."""
-    from datetime import UTC, datetime
-    from functools import partial
-
-    from moodwatch.admission import refusal
-    from moodwatch.ingest.files import read_mentions
-    from moodwatch.stream.embedded import EmbeddedRunner
-    from moodwatch.stream.processor import Processor
-
-    rows = read_mentions(file, file_options, progress=True, refuse=partial(refusal, now=datetime.now(UTC)))
-    refused = 0
-    for outcome in EmbeddedRunner(Processor(store, scorer)).consume(rows):
-        for letter in outcome.dead_letters:
-            click.echo(f"{letter.origin}: {letter.reason}", err=True)
-            refused += 1
-    return refused
 
 
 class _ReadsNothing:

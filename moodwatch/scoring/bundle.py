@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -62,25 +62,34 @@ class Bundle:
     @classmethod
     def read(cls, folder: Path) -> "Bundle":
         """Load a folder, refusing one that is incomplete, damaged or of another format."""
+        return cls.load(lambda name: (folder / name).read_bytes(), str(folder))
+
+    @classmethod
+    def load(cls, read_file: Callable[[str], bytes], place: str) -> "Bundle":
+        """As `read`, for a folder's files that are kept elsewhere."""
         try:
-            manifest = _decode_manifest((folder / MANIFEST_FILE).read_bytes())
-            files = {name: (folder / name).read_bytes() for name in manifest.checksums}
-        except (OSError, ValueError) as error:
+            manifest = _decode_manifest(read_file(MANIFEST_FILE))
+            files = {name: read_file(name) for name in manifest.checksums}
+        except (OSError, KeyError, ValueError) as error:
             raise MoodwatchError(
-                f"{folder} is not a usable model folder ({error}); `moodwatch export` writes one"
+                f"{place} is not a usable model folder ({error}); `moodwatch export` writes one"
             ) from error
         for name, content in files.items():
             if _checksum(content) != manifest.checksums[name]:
                 raise MoodwatchError(
-                    f"{folder / name} does not match its checksum; copy or export the model again"
+                    f"{place}/{name} does not match its checksum; copy or export the model again"
                 )
         return cls(manifest, files)
+
+    def contents(self) -> dict[str, bytes]:
+        """Every file of the folder, the manifest last."""
+        manifest = msgspec.json.format(msgspec.json.encode(self.manifest), indent=1) + b"\n"
+        return {**self.files, MANIFEST_FILE: manifest}
 
     def write(self, folder: Path) -> None:
         """The manifest goes last, so a reader sees a whole model or a checksum error, never a mixture."""
         folder.mkdir(parents=True, exist_ok=True)
-        manifest = msgspec.json.format(msgspec.json.encode(self.manifest), indent=1) + b"\n"
-        contents = {**self.files, MANIFEST_FILE: manifest}
+        contents = self.contents()
         for name, content in contents.items():
             (folder / f"{name}.partial").write_bytes(content)
         for name in contents:

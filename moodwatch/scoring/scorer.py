@@ -4,17 +4,19 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.mention import KINDS, SENTIMENTS, Kind, Sentiment
 from moodwatch.scoring.bundle import GRAPH_FILE, POLARITIES, SHIPPED_MODEL, TOKENIZER_FILE, TOPICS, Bundle
 from moodwatch.scoring.runtime import CPU, Runtime
-from moodwatch.scoring.tokens import TextEncoder
+from moodwatch.scoring.tokens import UNKNOWN, TextEncoder
 
 # Enough texts to fill batches of one length; few enough to keep memory flat and share between threads.
 _CPU_CHUNK_TEXTS = 2_048
@@ -98,6 +100,17 @@ class Scorer:
             for word, other in zip(words, others, strict=True)
         ]
         return sorted(weights, key=lambda entry: -abs(entry.weight))[:limit]
+
+    def count_unknown_tokens(self, texts: Sequence[str]) -> tuple[int, int]:
+        """How many tokens are unknown, or the rest of a word that had to be split; and how many in all."""
+        tokens = self._encoder.encode(texts)
+        return int(self._is_unknown[tokens.ids].sum()), int(tokens.lengths.sum())
+
+    @cached_property
+    def _is_unknown(self) -> NDArray[np.bool_]:
+        vocabulary = self._encoder.tokenizer.get_vocab()
+        ids = [number for token, number in vocabulary.items() if token == UNKNOWN or token.startswith("##")]
+        return np.isin(np.arange(len(vocabulary)), ids)
 
     def _score_chunk(self, keys: list[tuple[str, int]]) -> list[Score]:
         texts, kinds = zip(*keys, strict=True)

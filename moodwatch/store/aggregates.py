@@ -8,12 +8,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, Table, case, func, select
 from sqlalchemy.dialects.sqlite import Insert, insert
 
-from moodwatch.mention import SENTIMENTS, to_microseconds
+from moodwatch.mention import SENTIMENTS, star_sentiment, to_microseconds
 from moodwatch.store.revision import Revision
-from moodwatch.store.schema import BUCKET_MICROSECONDS, SCORE_UNITS, buckets, streams
+from moodwatch.store.schema import BUCKET_COUNTERS, BUCKET_MICROSECONDS, SCORE_UNITS, buckets, streams
 
-_STREAM_COUNTERS = (*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS), "changes")
-_BUCKET_COUNTERS = (*SENTIMENTS, "from_stars", "score_sum")
+_STREAM_COUNTERS = (*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS))
 
 
 class AggregateChanges:
@@ -24,7 +23,7 @@ class AggregateChanges:
             lambda: dict.fromkeys(_STREAM_COUNTERS, 0)
         )
         self._buckets: defaultdict[tuple[str, str, int], dict[str, int]] = defaultdict(
-            lambda: dict.fromkeys(_BUCKET_COUNTERS, 0)
+            lambda: dict.fromkeys(BUCKET_COUNTERS, 0)
         )
         self._changed_from: dict[tuple[str, str], int] = {}
 
@@ -34,20 +33,29 @@ class AggregateChanges:
 
     def count(self, revision: Revision, step: int) -> None:
         stream, time = (revision.subject, revision.source), revision.revised_at
-        totals = self._streams[stream]
-        totals[revision.sentiment] += step
+        self._streams[stream][revision.sentiment] += step
         if time is None:
             return
-        totals["changes"] = 1
         if time <= self._changed_from.get(stream, time):
             self._changed_from[stream] = time
         bucket = self._buckets[*stream, time - time % BUCKET_MICROSECONDS]
         bucket[revision.sentiment] += step
-        if revision.from_stars:
-            bucket["from_stars"] += step
-        elif revision.sentiment != "unscored":
-            score = (revision.positive or 0) - (revision.negative or 0)
-            bucket["score_sum"] += step * round(score * SCORE_UNITS)
+        if revision.predicted == "unscored":
+            bucket["unreadable"] += step
+            return
+        score = (revision.positive or 0) - (revision.negative or 0)
+        bucket["score_sum"] += step * round(score * SCORE_UNITS)
+        if revision.bug_report:
+            bucket["bug_report"] += step
+        if revision.feature_request:
+            bucket["feature_request"] += step
+        if revision.rating and (stars := star_sentiment(revision.rating)) != "neutral":
+            bucket["rated"] += step
+            bucket["agreeing"] += step * ((score > 0) == (stars == "positive"))
+
+    def replace(self, old: Revision, new: Revision) -> None:
+        self.count(old, -1)
+        self.count(new, 1)
 
     def write(self, connection: Connection) -> None:
         if self._streams:
@@ -78,20 +86,16 @@ def stream_totals(connection: Connection) -> Sequence[Row[Any]]:
 
 
 class WindowCounts(Counter[str]):
-    """Mentions by sentiment in a span of event time, with `from_stars` and `score_sum`."""
+    """The buckets' counters, summed over a span of event time."""
 
     @property
     def mentions(self) -> int:
         return sum(self[sentiment] for sentiment in SENTIMENTS)
 
     @property
-    def unreadable(self) -> int:
-        return self["unscored"] + self["from_stars"]
-
-    @property
     def mean_score(self) -> float | None:
         """From -1 to 1, over the mentions that the model could read."""
-        readable = self.mentions - self.unreadable
+        readable = self.mentions - self["unreadable"]
         return self["score_sum"] / SCORE_UNITS / readable if readable else None
 
 
@@ -102,14 +106,14 @@ def counts_since(connection: Connection, start: datetime) -> dict[tuple[str, str
         & (buckets.c.source == streams.c.source)
         & (buckets.c.starts_at > to_microseconds(start) - BUCKET_MICROSECONDS)
     )
-    sums = [func.coalesce(func.sum(buckets.c[name]), 0) for name in _BUCKET_COUNTERS]
+    sums = [func.coalesce(func.sum(buckets.c[name]), 0) for name in BUCKET_COUNTERS]
     rows = connection.execute(
         select(streams.c.subject, streams.c.source, *sums)
         .select_from(streams.outerjoin(buckets, in_window))
         .group_by(streams.c.subject, streams.c.source)
     )
     return {
-        (subject, source): WindowCounts(dict(zip(_BUCKET_COUNTERS, counts, strict=True)))
+        (subject, source): WindowCounts(dict(zip(BUCKET_COUNTERS, counts, strict=True)))
         for subject, source, *counts in rows
     }
 
@@ -124,4 +128,4 @@ def _adding(table: Table, counters: Sequence[str]) -> Insert:
 
 
 _ADD_TO_STREAMS = _adding(streams, _STREAM_COUNTERS)
-_ADD_TO_BUCKETS = _adding(buckets, _BUCKET_COUNTERS)
+_ADD_TO_BUCKETS = _adding(buckets, BUCKET_COUNTERS)

@@ -14,7 +14,10 @@ _MENTION_FIELDS = (
     *("id", "subject", "source", "kind", "text", "created_at", "updated_at"),
     *("rating", "version", "lang", "url", "features"),
 )
-_SCORE_FIELDS = ("sentiment", "negative", "neutral", "positive", "from_stars", "model")
+_SCORE_FIELDS = (
+    *("sentiment", "negative", "neutral", "positive", "from_stars", "correction"),
+    *("bug_report", "feature_request", "truncated", "model"),
+)
 # Text that already starts with apostrophes gets one more, so that a reader can always take one off.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

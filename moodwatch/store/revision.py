@@ -3,14 +3,33 @@
 import hashlib
 import unicodedata
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import msgspec
 
-from moodwatch.mention import Kind, Mention, Sentiment, from_microseconds, to_microseconds
+from moodwatch.mention import Kind, Mention, Sentiment, from_microseconds, star_sentiment, to_microseconds
 from moodwatch.store.schema import mentions
 
 _BEFORE_ANY_TIME = -(2**63)
+
+
+class Score(Protocol):
+    """What the store needs of a scorer's result."""
+
+    @property
+    def sentiment(self) -> Sentiment: ...
+    @property
+    def negative(self) -> float | None: ...
+    @property
+    def neutral(self) -> float | None: ...
+    @property
+    def positive(self) -> float | None: ...
+    @property
+    def truncated(self) -> bool: ...
+    @property
+    def bug_report(self) -> bool: ...
+    @property
+    def feature_request(self) -> bool: ...
 
 
 class Revision(NamedTuple):
@@ -30,22 +49,19 @@ class Revision(NamedTuple):
     lang: str | None
     url: str | None
     features: str | None
-    sentiment: Sentiment
-    from_stars: bool
+    predicted: Sentiment
     negative: float | None
     neutral: float | None
     positive: float | None
+    truncated: bool
+    bug_report: bool
+    feature_request: bool
     model: str
+    correction: Sentiment | None
+    sentiment: Sentiment
 
     @classmethod
-    def of(
-        cls,
-        mention: Mention,
-        sentiment: Sentiment,
-        from_stars: bool,
-        probabilities: tuple[float | None, float | None, float | None],
-        model: str,
-    ) -> "Revision":
+    def of(cls, mention: Mention, score: Score, model: str) -> "Revision":
         created_at = to_microseconds(mention.created_at) if mention.created_at else None
         updated_at = to_microseconds(mention.updated_at) if mention.updated_at else None
         return cls(
@@ -63,11 +79,29 @@ class Revision(NamedTuple):
             mention.lang or None,
             mention.url or None,
             msgspec.json.encode(mention.features, order="sorted").decode() if mention.features else None,
-            sentiment,
-            from_stars,
-            *probabilities,
+            score.sentiment,
+            score.negative,
+            score.neutral,
+            score.positive,
+            score.truncated,
+            score.bug_report,
+            score.feature_request,
             model,
+            None,
+            _uncorrected(score.sentiment, mention.rating),
         )
+
+    @property
+    def from_stars(self) -> bool:
+        return self.predicted == "unscored" and self.rating is not None and self.correction is None
+
+    def corrected(self, correction: Sentiment | None) -> "Revision":
+        sentiment = correction or _uncorrected(self.predicted, self.rating)
+        return self._replace(correction=correction, sentiment=sentiment)
+
+    def rescored(self, score: Score, model: str) -> "Revision":
+        scored = Revision.of(self.mention(), score, model)
+        return scored._replace(fetched_at=self.fetched_at).corrected(self.correction)
 
     def mention(self) -> Mention:
         return Mention(
@@ -118,6 +152,10 @@ class Revision(NamedTuple):
 
 
 COLUMNS = [mentions.c[field] for field in Revision._fields]
+
+
+def _uncorrected(predicted: Sentiment, rating: float | None) -> Sentiment:
+    return star_sentiment(rating) if predicted == "unscored" and rating is not None else predicted
 
 
 def _wording(text: str) -> list[str]:

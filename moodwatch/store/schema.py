@@ -10,6 +10,19 @@ BUCKET_MICROSECONDS = 300 * 1_000_000
 # Scores are summed as integers, so that a sum never depends on the order of arrival.
 SCORE_UNITS = 1_000_000
 
+BUCKET_COUNTERS = (
+    *SENTIMENTS,
+    # The model could not read the text. The counters after this one cover only texts that it could.
+    "unreadable",
+    # Positive minus negative probability.
+    "score_sum",
+    "bug_report",
+    "feature_request",
+    # Mentions with one, two, four or five stars, and those where the model leans the same way.
+    "rated",
+    "agreeing",
+)
+
 # SQLite makes only a plain INTEGER key an alias of the row number.
 RowNumber = BigInteger().with_variant(Integer, "sqlite")
 
@@ -42,13 +55,17 @@ mentions = Table(
     Column("lang", Text),
     Column("url", Text),
     Column("features", Text),
-    Column("sentiment", Text, nullable=False),
-    # The model could not read the text, so the sentiment comes from the rating.
-    Column("from_stars", Boolean, nullable=False),
+    Column("predicted", Text, nullable=False),
     Column("negative", Double),
     Column("neutral", Double),
     Column("positive", Double),
+    Column("truncated", Boolean, nullable=False),
+    Column("bug_report", Boolean, nullable=False),
+    Column("feature_request", Boolean, nullable=False),
     Column("model", Text, nullable=False),
+    Column("correction", Text),
+    # What counts: the correction, else the prediction, else the stars.
+    Column("sentiment", Text, nullable=False),
     # Subject comes last because a deletion names only source and id.
     Index("mentions_by_key", "source", "id", "subject", unique=True),
     Index("mentions_by_time", "subject", "source", "revised_at"),
@@ -67,10 +84,8 @@ streams = Table(
     Column("source", Text, primary_key=True),
     # Current mentions by sentiment, then first arrivals by the sentiment they had then.
     *counters(*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS)),
-    # The earliest event time touched since the detector last cleared it, and a count of such
-    # writes, by which the detector can tell that none came in while it was reading.
+    # The earliest event time touched since the detector last cleared it.
     Column("changed_from", BigInteger),
-    *counters("changes"),
 )
 
 # Current, dated mentions in five-minute steps of event time.
@@ -80,8 +95,7 @@ buckets = Table(
     Column("subject", Text, primary_key=True),
     Column("source", Text, primary_key=True),
     Column("starts_at", BigInteger, primary_key=True),
-    # score_sum adds positive minus negative probability over the mentions that the model could read.
-    *counters(*SENTIMENTS, "from_stars", "score_sum"),
+    *counters(*BUCKET_COUNTERS),
     sqlite_with_rowid=False,
 )
 

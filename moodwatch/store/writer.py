@@ -1,7 +1,7 @@
 """Applies a batch so that repeats, edits and deletions count once, in any order of arrival."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
@@ -55,12 +55,12 @@ def write_batch(
 def _save_winners(
     connection: Connection, revisions: Sequence[Revision], changes: AggregateChanges, outcome: Outcome
 ) -> None:
-    current: dict[tuple[str, ...], Revision] = {}
-    gone: set[tuple[str, ...]] = set()
-    for source, ids in _ids_by_source(revisions):
-        for row in connection.execute(select(*COLUMNS).where(_named(mentions, source, ids))):
-            current[row[:3]] = Revision(*row)
-        gone.update(map(tuple, connection.execute(select(deletions).where(_named(deletions, source, ids)))))
+    current = _stored(connection, revisions)
+    gone = {
+        tuple(row)
+        for source, ids in _ids_by_source(revisions)
+        for row in connection.execute(select(deletions).where(_named(deletions, source, ids)))
+    }
     known_streams = set(map(tuple, connection.execute(select(streams.c.subject, streams.c.source))))
 
     winners: dict[tuple[str, ...], Revision] = {}
@@ -89,14 +89,39 @@ def _save_winners(
             revision = stored._replace(fetched_at=revision.fetched_at)
             outcome.unchanged += 1
         else:
-            changes.count(stored, -1)
-            changes.count(revision, 1)
+            if stored.correction and revision.text == stored.text:
+                revision = revision.corrected(stored.correction)
+            changes.replace(stored, revision)
             outcome.edited += 1
         current[key] = winners[key] = revision
-    if winners:
+    _save(connection, list(winners.values()))
+
+
+def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[Revision], Revision]) -> int:
+    """Change how mentions are judged, and return how many. Any whose text has since changed is left."""
+    current, changes, rewritten = _stored(connection, seen), AggregateChanges(), []
+    for key, text in {revision[:3]: revision.text for revision in seen}.items():
+        if (stored := current.get(key)) and stored.text == text:
+            rewritten.append(change(stored))
+            changes.replace(stored, rewritten[-1])
+    _save(connection, rewritten)
+    changes.write(connection)
+    return len(rewritten)
+
+
+def _stored(connection: Connection, revisions: Sequence[Revision]) -> dict[tuple[str, ...], Revision]:
+    return {
+        row[:3]: Revision(*row)
+        for source, ids in _ids_by_source(revisions)
+        for row in connection.execute(select(*COLUMNS).where(_named(mentions, source, ids)))
+    }
+
+
+def _save(connection: Connection, revisions: list[Revision]) -> None:
+    if revisions:
         # Tuples go straight to the driver: SQLAlchemy's handling of each row would double the cost.
         upsert = _UPSERT.compile(connection, column_keys=list(Revision._fields))
-        connection.exec_driver_sql(str(upsert), list(winners.values()))
+        connection.exec_driver_sql(str(upsert), revisions)
 
 
 def _delete(

@@ -16,7 +16,7 @@ _BATCH_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 
 class WorkerMetrics:
-    def __init__(self, model: str, provider: str) -> None:
+    def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="moodwatch_worker", registry=registry)
@@ -29,6 +29,10 @@ class WorkerMetrics:
 
         self.mentions = counter("mentions", "Mentions processed, repeats and deletions included.")
         self.dead_letters = counter("dead_letters", "Items that this worker set aside.")
+        self.sampled_tokens = counter("sampled_tokens", "Tokens in a sample of the readable texts.")
+        self.unknown_tokens = counter(
+            "unknown_tokens", "Those that are unknown, or the rest of a split word."
+        )
         self.batch_duration = Histogram(
             "moodwatch_worker_batch_duration_seconds",
             "Time to decode, score and store one batch.",
@@ -43,6 +47,7 @@ class WorkerMetrics:
         gauge("gpu_present", "1 if this host has an NVIDIA device.").set(
             any(Path("/dev").glob("nvidia[0-9]*"))
         )
-        Info("moodwatch_worker_model", "The model and the provider really in use.", registry=registry).info(
-            {"model": model, "provider": provider}
+        self.model = Info(
+            "moodwatch_worker_model", "The model and provider really in use.", registry=registry
         )
+        self.model_refused = gauge("model_refused", "1 while the promoted model cannot be loaded here.")

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from moodwatch.admission import admit
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import Mention, to_microseconds
 from moodwatch.records import decode
-from moodwatch.scoring.judgement import judge
+from moodwatch.scoring.scorer import Score, Scorer
+from moodwatch.settings import Settings
 from moodwatch.store.database import Store
 from moodwatch.store.revision import Revision
-from moodwatch.store.writer import Outcome, write_batch
+from moodwatch.store.search import scored_by_others
+from moodwatch.store.writer import Outcome, rewrite, write_batch
 from moodwatch.stream.metrics import WorkerMetrics
+from moodwatch.stream.promoted import ModelFollower
 
-if TYPE_CHECKING:
-    from moodwatch.scoring.scorer import Scorer
+_RESCORE_PAGE_ROWS = 4_000
+# Enough of each batch for a share, without tokenising everything twice.
+_TOKEN_SAMPLE_TEXTS = 50
 
 
 class Record(NamedTuple):
@@ -29,10 +33,19 @@ class Record(NamedTuple):
 class Processor:
     """When a method returns, every item is durably a mention or a dead letter. Thread-safe."""
 
-    def __init__(self, store: Store, scorer: "Scorer") -> None:
+    def __init__(self, store: Store, scorer: Scorer, follower: ModelFollower | None = None) -> None:
         self.store = store
-        self.metrics = WorkerMetrics(scorer.model_version, scorer.provider)
-        self._scorer = scorer
+        self.metrics = WorkerMetrics()
+        self._follower = follower
+        self._use(scorer)
+
+    @classmethod
+    def configured(cls, store: Store, settings: Settings) -> "Processor":
+        """With the model that the settings pin, or else whichever is promoted at each batch."""
+        if settings.model:
+            return cls(store, Scorer(settings.model, settings.device))
+        follower = ModelFollower(store, settings.device)
+        return cls(store, follower.current(), follower)
 
     def process_records(self, records: Sequence[Record]) -> Outcome:
         return self.process(item for record in records for item in _items(record))
@@ -51,18 +64,44 @@ class Processor:
         self.metrics.last_batch.set_to_current_time()
         return outcome
 
+    def rescore(self) -> Iterator[int]:
+        """Score again whatever another model scored, yielding each page's count. Corrections stay."""
+        scorer, after = self.scorer, 0
+        while True:
+            with self.store.reading() as connection:
+                page = scored_by_others(connection, scorer.model_version, after, _RESCORE_PAGE_ROWS)
+            if not page:
+                return
+            yield self._rescore_page(scorer, list(page.values()))
+            after = max(page)
+
+    def _rescore_page(self, scorer: Scorer, page: list[Revision]) -> int:
+        scores = dict(zip((row[:3] for row in page), _scores(scorer, page), strict=True))
+        with self.store.writing() as connection:
+            return rewrite(connection, page, lambda row: row.rescored(scores[row[:3]], scorer.model_version))
+
     def _score(self, mentions: Sequence[Mention]) -> list[Revision]:
-        model = self._scorer.model_version
-        return [
-            Revision.of(
-                mention,
-                judgement.sentiment,
-                judgement.from_stars,
-                (judgement.score.negative, judgement.score.neutral, judgement.score.positive),
-                model,
-            )
-            for mention, judgement in zip(mentions, judge(self._scorer, mentions), strict=True)
+        scorer = self._follower.current() if self._follower else self.scorer
+        self._use(scorer)
+        revisions = [
+            Revision.of(mention, score, scorer.model_version)
+            for mention, score in zip(mentions, _scores(scorer, mentions), strict=True)
         ]
+        sampled = revisions[:: len(revisions) // _TOKEN_SAMPLE_TEXTS + 1]
+        if texts := [revision.text for revision in sampled if revision.predicted != "unscored"]:
+            unknown, total = scorer.count_unknown_tokens(texts)
+            self.metrics.unknown_tokens.inc(unknown)
+            self.metrics.sampled_tokens.inc(total)
+        return revisions
+
+    def _use(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+        self.metrics.model.info({"model": scorer.model_version, "provider": scorer.provider})
+        self.metrics.model_refused.set(bool(self._follower and self._follower.refusal))
+
+
+def _scores(scorer: Scorer, mentions: Sequence[Mention | Revision]) -> list[Score]:
+    return scorer.score([mention.text for mention in mentions], [mention.kind for mention in mentions])
 
 
 def _items(record: Record) -> Iterator[Mention | DeadLetter]:

@@ -5,6 +5,7 @@ import tomllib
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,6 +40,7 @@ class Example(msgspec.Struct, gc=False):
     topics: tuple[bool, ...] | None = None
     subject: str = "default"
     lang: str | None = None
+    time: datetime | None = None
 
 
 @dataclass
@@ -155,7 +157,9 @@ def _read_set(name: str, files: dict[str, Path], plan: _Plan, options: FileOptio
 def _example(row: Row, use: Use) -> Example | str:
     """The example, or why the row is none. A label outranks a rating."""
     mention = row.mention
-    example = Example(mention.text, mention.kind, subject=mention.subject, lang=mention.lang)
+    example = Example(
+        mention.text, mention.kind, subject=mention.subject, lang=mention.lang, time=mention.revised_at
+    )
     if use == "topics":
         names = {_TOPIC_SYNONYMS.get(name, name) for name in str(row.columns.get("topic", "")).split("|")}
         example.topics = tuple(topic in names for topic in TOPICS)

@@ -20,6 +20,7 @@ HEALTHY = {STORE: "0x120", DETECTOR: CLOCK, MODEL: "1x120", 'up{job="moodwatch",
 
 INCIDENT = {"subject": "app", "incident": "7", "rise": "1"}
 RELEASE = {"subject": "app", "version": "5.0"}
+STREAM = {"subject": "app", "source": "play"}
 FEED = {"feed": "play:app", "subject": "app", "source": "play"}
 
 
@@ -37,6 +38,14 @@ def source(stale_at, failures="0x120", **labels):
     return {
         series("moodwatch_source_stale_timestamp_seconds", FEED | labels): stale_at,
         series("moodwatch_source_consecutive_failures", FEED | labels): failures,
+    }
+
+
+def agreement(week, month, rated):
+    return {
+        series("moodwatch_window_star_agreement_ratio", STREAM, window="7d"): f"{week}x120",
+        series("moodwatch_window_star_agreement_ratio", STREAM, window="30d"): f"{month}x120",
+        series("moodwatch_window_rated_mentions", STREAM, window="7d"): f"{rated}x120",
     }
 
 
@@ -134,6 +143,26 @@ CASES = {
                 'moodwatch_worker_model_info{instance="g",provider="CUDAExecutionProvider"}': "1x120",
             },
             {30: []},
+        ),
+    ],
+    "MoodwatchModelDrift": [
+        ("agreement is poor", agreement(0.7, 0.7, rated=150), {59: [], 61: [STREAM]}),
+        ("agreement falls", agreement(0.85, 0.91, rated=900), {59: [], 61: [STREAM]}),
+        ("the same fall among few reviews", agreement(0.85, 0.91, rated=150), {90: []}),
+        ("steady", agreement(0.9, 0.91, rated=900), {90: []}),
+    ],
+    "MoodwatchRetrainFailed": [
+        (
+            "until the next run",
+            {'moodwatch_retrain_last_outcome{outcome="failed"}': "0 1 0"},
+            {1: [{}], 2: []},
+        ),
+    ],
+    "MoodwatchModelRefused": [
+        (
+            "until a rollback",
+            {'moodwatch_worker_model_refused{instance="w"}': "0 1 0"},
+            {1: [{"instance": "w"}], 2: []},
         ),
     ],
     "MoodwatchDetectorStalled": [

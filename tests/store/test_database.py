@@ -7,7 +7,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import moodwatch.signals.monitor
-import moodwatch.store.sources  # noqa: F401 - these two add their tables to the metadata
+import moodwatch.store.models
+import moodwatch.store.sources  # noqa: F401 - these add their tables to the metadata
 from moodwatch.errors import MoodwatchError
 from moodwatch.store import schema
 from moodwatch.store.database import Store

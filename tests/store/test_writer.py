@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import update
 
+from moodwatch import Score
 from moodwatch.mention import Mention, to_microseconds
 from moodwatch.store import schema, writer
 from moodwatch.store.aggregates import stream_totals
@@ -17,7 +18,7 @@ PROBABILITIES = {"negative": (0.7, 0.2, 0.1), "positive": (0.1, 0.3, 0.6)}
 def write(store, *mentions):
     """A mention's text here is its sentiment."""
     revisions = [
-        Revision.of(m, m.text, False, PROBABILITIES[m.text], "test") for m in mentions if not m.deleted
+        Revision.of(m, Score(m.text, *PROBABILITIES[m.text]), "test") for m in mentions if not m.deleted
     ]
     with store.writing() as connection:
         return writer.write_batch(connection, revisions, [m for m in mentions if m.deleted])

@@ -129,7 +129,7 @@ def test_a_worker_stopped_midway_ends_like_the_embedded_run(
         wait_for(lambda: count(store) >= len(mentions))
         wait_for(lambda: metric(client.get("/metrics").text, "moodwatch_worker_lag_records") == 0)
         assert totals(store) == totals(store, "received_") == totals(embedded)
-        without_score = [{key: row[:-1] for key, row in buckets(each).items()} for each in (store, embedded)]
+        without_score = [{key: row[:5] for key, row in buckets(each).items()} for each in (store, embedded)]
         assert without_score[0] == without_score[1]
 
 

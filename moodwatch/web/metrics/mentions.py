@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from moodwatch.mention import SENTIMENTS
-from moodwatch.store.aggregates import counts_since, stream_totals
+from moodwatch.store.aggregates import WindowCounts, counts_since, stream_totals
 from moodwatch.store.database import Store
 from moodwatch.store.dead_letters import count_dead_letters
 
@@ -48,30 +48,39 @@ class MentionCollector(Collector):
                 received.add_metric(labels, getattr(row, f"received_{sentiment}"))
                 current.add_metric(labels, getattr(row, sentiment))
 
-        in_window = GaugeMetricFamily(
-            "moodwatch_window_mentions",
-            "Current mentions dated within the window.",
-            labels=[*_STREAM, "window", "sentiment"],
-        )
-        mean_score = GaugeMetricFamily(
-            "moodwatch_window_mean_score",
-            "Mean of positive minus negative probability within the window, from -1 to 1.",
-            labels=[*_STREAM, "window"],
-        )
-        unreadable = GaugeMetricFamily(
-            "moodwatch_window_unreadable_ratio",
-            "Share of the window's mentions that are empty or in a language the model does not know.",
-            labels=[*_STREAM, "window"],
-        )
-        for window, streams in windows.items():
-            for stream, counts in streams.items():
-                for sentiment in SENTIMENTS:
-                    in_window.add_metric([*stream, window, sentiment], counts[sentiment])
-                # An empty window has no mean; zero would read as neutral.
-                if counts.mean_score is not None:
-                    mean_score.add_metric([*stream, window], counts.mean_score)
-                if counts.mentions:
-                    unreadable.add_metric([*stream, window], counts.unreadable / counts.mentions)
-
-        yield from (received, current, in_window, mean_score, unreadable)
+        yield from (received, current, *_window_gauges(windows))
         yield CounterMetricFamily("moodwatch_dead_letters", "Items set aside in the store.", dead_letters)
+
+
+def _window_gauges(windows: dict[str, dict[tuple[str, str], WindowCounts]]) -> list[Metric]:
+    def gauge(name: str, description: str, *labels: str) -> GaugeMetricFamily:
+        return GaugeMetricFamily(
+            f"moodwatch_window_{name}", description, labels=[*_STREAM, "window", *labels]
+        )
+
+    mentions = gauge("mentions", "Current mentions dated within the window.", "sentiment")
+    tagged = gauge(
+        "tagged_mentions", "Those that the model takes for a bug report or feature request.", "tag"
+    )
+    rated = gauge("rated_mentions", "Those that the model can read and that have 1, 2, 4 or 5 stars.")
+    agreement = gauge(
+        "star_agreement_ratio", "Share of rated mentions where the model leans as the stars do."
+    )
+    mean_score = gauge("mean_score", "Mean of positive minus negative probability, from -1 to 1.")
+    unreadable = gauge("unreadable_ratio", "Share that is empty or in a language the model does not know.")
+    for window, streams in windows.items():
+        for stream, counts in streams.items():
+            labels = [*stream, window]
+            for sentiment in SENTIMENTS:
+                mentions.add_metric([*labels, sentiment], counts[sentiment])
+            for tag in ("bug_report", "feature_request"):
+                tagged.add_metric([*labels, tag], counts[tag])
+            rated.add_metric(labels, counts["rated"])
+            # An empty window has no mean or share; zero would read as one.
+            if counts["rated"]:
+                agreement.add_metric(labels, counts["agreeing"] / counts["rated"])
+            if counts.mean_score is not None:
+                mean_score.add_metric(labels, counts.mean_score)
+            if counts.mentions:
+                unreadable.add_metric(labels, counts["unreadable"] / counts.mentions)
+    return [mentions, tagged, rated, agreement, mean_score, unreadable]

@@ -416,6 +416,141 @@ groups:
       group_wait: 10s
       group_interval: 1m
       repeat_interval: 12h
+  - uid: MoodwatchModelDrift
+    title: MoodwatchModelDrift
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: moodwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          (max by (subject, source) (moodwatch_window_star_agreement_ratio{window="7d"}) < 0.75
+          and max by (subject, source) (moodwatch_window_rated_mentions{window="7d"}) >= 100
+          or max by (subject, source) (moodwatch_window_star_agreement_ratio{window="7d"})
+          < max by (subject, source) (moodwatch_window_star_agreement_ratio{window="30d"}) - 0.04
+          and max by (subject, source) (moodwatch_window_rated_mentions{window="7d"}) >= 500)
+          or (-max by (subject, source) (ALERTS{alertname="MoodwatchModelDrift", alertstate="firing"}) unless on () moodwatch_dead_letters_total)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: math
+        expression: is_number($A) || is_nan($A) || is_inf($A)
+    for: 1h
+    noDataState: OK
+    execErrState: KeepLast
+    isPaused: false
+    labels:
+      severity: warning
+    annotations:
+      summary: The model and the stars of {{ $labels.subject | reReplaceAll "[<>@]" "_" }} on {{ $labels.source | reReplaceAll "[<>@]" "_" }} have drifted apart.
+      description: '{{ if ge $values.A.Value 0.0 }}They agreed on {{ $values.A.Value | humanizePercentage }} of the last 7 days'' reviews.{{ else }}moodwatch is not answering; this was firing when it last did.{{ end }}'
+      first_action: 'Read where they differ: `moodwatch mentions --since 7d --rating 1 --sentiment positive`, and the reverse.'
+      runbook: runbook.md#moodwatchmodeldrift
+    notification_settings:
+      receiver: moodwatch
+      group_by:
+      - grafana_folder
+      - alertname
+      - subject
+      - incident
+      - rise
+      - version
+      group_wait: 10s
+      group_interval: 1m
+      repeat_interval: 12h
+  - uid: MoodwatchRetrainFailed
+    title: MoodwatchRetrainFailed
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: moodwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          (max(moodwatch_retrain_last_outcome{outcome="failed"}) == 1)
+          or (-max by () (ALERTS{alertname="MoodwatchRetrainFailed", alertstate="firing"}) unless on () moodwatch_dead_letters_total)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: math
+        expression: is_number($A) || is_nan($A) || is_inf($A)
+    for: 0s
+    noDataState: OK
+    execErrState: KeepLast
+    isPaused: false
+    labels:
+      severity: warning
+    annotations:
+      summary: The last retraining failed.
+      first_action: Read the job's log, or run `moodwatch retrain` by hand to see the error.
+      runbook: runbook.md#moodwatchretrainfailed
+    notification_settings:
+      receiver: moodwatch
+      group_by:
+      - grafana_folder
+      - alertname
+      - subject
+      - incident
+      - rise
+      - version
+      group_wait: 10s
+      group_interval: 1m
+      repeat_interval: 12h
+  - uid: MoodwatchModelRefused
+    title: MoodwatchModelRefused
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: moodwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max by (instance) (moodwatch_worker_model_refused) == 1
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: math
+        expression: is_number($A) || is_nan($A) || is_inf($A)
+    for: 0s
+    noDataState: OK
+    execErrState: KeepLast
+    isPaused: false
+    labels:
+      severity: warning
+    annotations:
+      summary: The worker at {{ $labels.instance | reReplaceAll "[<>@]" "_" }} cannot load the promoted model.
+      first_action: Run `moodwatch check` where the worker runs, for the reason.
+      runbook: runbook.md#moodwatchmodelrefused
+    notification_settings:
+      receiver: moodwatch
+      group_by:
+      - grafana_folder
+      - alertname
+      - subject
+      - incident
+      - rise
+      - version
+      group_wait: 10s
+      group_interval: 1m
+      repeat_interval: 12h
   - uid: MoodwatchDetectorStalled
     title: MoodwatchDetectorStalled
     condition: B

@@ -20,10 +20,10 @@ def upgrade() -> None:
         Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         *_required(Text, "subject", "source", "id", "kind"),
         *_optional(BigInteger, "created_at", "updated_at", "revised_at", "fetched_at"),
-        *_required(Text, "sentiment", "model"),
-        *_required(Boolean, "from_stars"),
+        *_required(Text, "sentiment", "predicted", "model"),
+        *_required(Boolean, "truncated", "bug_report", "feature_request"),
         *_optional(Double, "rating", "negative", "neutral", "positive"),
-        *_optional(Text, "version", "lang", "url", "features"),
+        *_optional(Text, "version", "lang", "url", "features", "correction"),
         # Last, so that reading the other columns never follows a long text's overflow pages.
         *_required(Text, "text"),
     )
@@ -33,14 +33,15 @@ def upgrade() -> None:
     op.create_table(
         "streams",
         *_key("subject", "source"),
-        *_required(BigInteger, *_SENTIMENTS, *(f"received_{name}" for name in _SENTIMENTS), "changes"),
+        *_required(BigInteger, *_SENTIMENTS, *(f"received_{name}" for name in _SENTIMENTS)),
         *_optional(BigInteger, "changed_from"),
     )
     op.create_table(
         "buckets",
         *_key("subject", "source"),
         Column("starts_at", BigInteger, primary_key=True),
-        *_required(BigInteger, *_SENTIMENTS, "from_stars", "score_sum"),
+        *_required(BigInteger, *_SENTIMENTS, "unreadable", "score_sum"),
+        *_required(BigInteger, "bug_report", "feature_request", "rated", "agreeing"),
         sqlite_with_rowid=False,
     )
     op.create_table(

@@ -1,0 +1,94 @@
+"""Corrects sentiments, one at a time or from a spreadsheet."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from moodwatch.cli import options
+from moodwatch.cli.file_options import file_options
+
+if TYPE_CHECKING:
+    from moodwatch.ingest.files import FileOptions
+    from moodwatch.store.database import Store
+
+_COLUMNS = ("correction", "label")
+
+
+@click.command()
+@click.argument("mention_id", metavar="[ID]", required=False)
+@click.argument("sentiment", metavar="[negative|neutral|positive|none]", required=False)
+@click.option(
+    "--file",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+    help="An export from `moodwatch mentions`, with its correction column filled in.",
+)
+@options.config
+@options.store
+@file_options
+def label(
+    mention_id: str | None,
+    sentiment: str | None,
+    file: str | None,
+    config: Path | None,
+    store: str | None,
+    file_options: "FileOptions",
+) -> None:
+    """Correct a mention's sentiment.
+
+    A correction counts in place of the model's answer, outranks the stars in retraining, and lasts
+    until the author changes the text. "none" takes it back. If several mentions have the ID, add
+    --subject or --source.
+    """
+    from moodwatch.settings import load_settings
+    from moodwatch.store.corrections import correct
+    from moodwatch.store.database import Store
+    from moodwatch.store.search import Search
+
+    if mention_id if file else not sentiment:
+        raise click.UsageError("give either an ID and a sentiment, or --file")
+    with Store(load_settings(config, store=store).store, create=False) as opened:
+        if file:
+            problems = list(_apply_file(opened, file, file_options))
+        else:
+            mention = Search(id=mention_id, subject=file_options.subject, source=file_options.source)
+            with opened.writing() as connection:
+                correct(connection, mention, sentiment or "")
+            problems = [None]
+    for problem in filter(None, problems):
+        click.echo(problem, err=True)
+    click.echo(f"{problems.count(None):,} corrected")
+    if any(problems):
+        sys.exit(1)
+
+
+def _apply_file(store: "Store", file: str, file_options: "FileOptions") -> Iterator[str | None]:
+    """For each row that holds a correction, None or what is wrong with it."""
+    from itertools import islice
+
+    from moodwatch.ingest.files import Row, read_rows
+    from moodwatch.mention import Mention
+    from moodwatch.store.corrections import CorrectionError, correct
+    from moodwatch.store.search import Search
+
+    defaults, rows = Mention(text=""), enumerate(read_rows(file, file_options), 1)
+    while page := list(islice(rows, 500)):
+        with store.writing() as connection:
+            for number, row in page:
+                if not isinstance(row, Row):
+                    yield f"{row.origin}: {row.reason}"
+                    continue
+                cells = {name.strip().lower(): str(cell or "").strip() for name, cell in row.columns.items()}
+                if sentiment := next(filter(None, map(cells.get, _COLUMNS)), None):
+                    # A missing column reads as the default, which must not narrow the search.
+                    subject = None if row.mention.subject == defaults.subject else row.mention.subject
+                    source = None if row.mention.source == defaults.source else row.mention.source
+                    try:
+                        correct(
+                            connection, Search(id=row.mention.id, subject=subject, source=source), sentiment
+                        )
+                        yield None
+                    except CorrectionError as error:
+                        yield f"{file}, row {number}: {error}"

@@ -1,0 +1,70 @@
+"""The whole retraining loop as one command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from moodwatch.cli import options
+from moodwatch.cli.file_options import file_options
+from moodwatch.cli.model import fail_on_bad_rows, needs_train_extra
+from moodwatch.cli.models import RESCORE_ADVICE, rescore_history
+
+if TYPE_CHECKING:
+    from moodwatch.ingest.files import FileOptions
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--rescore", is_flag=True, help="If the new model is promoted, rescore the store with it.")
+@options.config
+@options.store
+@options.device
+@options.as_json
+@file_options
+def retrain(
+    files: tuple[Path, ...],
+    rescore: bool,
+    as_json: bool,
+    config: Path | None,
+    file_options: "FileOptions",
+    **flags: Any,
+) -> None:
+    """Fine-tune on your data; promote if it is better.
+
+    Learns from the store's stars and corrections, and from any FILES with a label or rating in each
+    row. Keeping the current model, for too little data or too small a gain, is not an error.
+    """
+    import msgspec
+
+    from moodwatch.settings import load_settings
+    from moodwatch.store.database import Store
+    from moodwatch.store.models import record_retrain
+
+    settings = load_settings(config, **flags)
+    with Store(settings.store, create=bool(files)) as store:
+        try:
+            with needs_train_extra():
+                from moodwatch.export import retraining
+                from moodwatch.training.datasets import read_sets
+                from moodwatch.training.recipe import FINE_TUNING
+
+            sets = read_sets(files, file_options)
+            examples = [example for data in sets for example in data["train"]]
+            result = retraining.retrain(store, examples, FINE_TUNING, settings.device)
+        except Exception as error:
+            # A scheduled job that fails must show in the metrics, since nobody reads its output.
+            with store.writing() as connection:
+                record_retrain(connection, "failed", str(error))
+            raise
+        with store.writing() as connection:
+            record_retrain(connection, result.outcome, result.message)
+        click.echo(msgspec.json.encode(result) if as_json else result.message)
+        if result.outcome == "promoted":
+            if settings.model:
+                click.echo(f"Workers that pin {settings.model} will not use it.", err=True)
+            elif rescore:
+                click.echo(rescore_history(store, settings), err=True)
+            else:
+                click.echo(RESCORE_ADVICE, err=True)
+    fail_on_bad_rows(sets)

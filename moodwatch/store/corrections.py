@@ -1,0 +1,32 @@
+"""People's corrections of a mention's sentiment."""
+
+from sqlalchemy import Connection
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.mention import Sentiment
+from moodwatch.store.search import Search, find_mentions
+from moodwatch.store.writer import rewrite
+
+_SPELLINGS: dict[str, Sentiment | None] = {
+    "negative": "negative",
+    "neutral": "neutral",
+    "positive": "positive",
+    "none": None,
+}
+
+
+class CorrectionError(MoodwatchError):
+    pass
+
+
+def correct(connection: Connection, mention: Search, sentiment: str) -> None:
+    """Set the sentiment of the one mention that the search finds; "none" takes a correction back."""
+    if (spelling := sentiment.strip().lower()) not in _SPELLINGS:
+        raise CorrectionError(f"{sentiment[:40]!r} is not one of {', '.join(_SPELLINGS)}")
+    found = list(find_mentions(connection, mention))
+    if not found:
+        raise CorrectionError(f"no mention has the id {mention.id!r}; `moodwatch mentions` shows ids")
+    if len(found) > 1:
+        places = "; ".join(f"subject {row.subject!r}, source {row.source!r}" for row in found[:5])
+        raise CorrectionError(f"{len(found)} mentions have the id {mention.id!r} ({places}); name the one")
+    rewrite(connection, found, lambda stored: stored.corrected(_SPELLINGS[spelling]))
