@@ -38,6 +38,8 @@ def refusal(mention: Mention, now: datetime) -> str | None:
     """Why the monitor cannot accept this mention, or None if it can."""
     if not mention.id:
         return "a deletion needs an id" if mention.deleted else "id is empty"
+    if "\0" in mention.id:
+        return "id has a NUL character, which the database cannot look up"
     if len(mention.id) > MAX_ID_CHARACTERS:
         return _too_long("id", mention.id, MAX_ID_CHARACTERS)
     if len(mention.source) > MAX_NAME_CHARACTERS:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, Table, case, func, select
 from sqlalchemy.dialects.sqlite import Insert, insert
 
 from moodwatch.mention import SENTIMENTS, star_sentiment, to_microseconds
+from moodwatch.store.bulk import insert_rows
 from moodwatch.store.revision import Revision
 from moodwatch.store.schema import BUCKET_COUNTERS, BUCKET_MICROSECONDS, SCORE_UNITS, buckets, streams
 
@@ -58,27 +59,12 @@ class AggregateChanges:
         self.count(new, 1)
 
     def write(self, connection: Connection) -> None:
-        if self._streams:
-            connection.execute(
-                _ADD_TO_STREAMS,
-                [
-                    {
-                        "subject": key[0],
-                        "source": key[1],
-                        "changed_from": self._changed_from.get(key),
-                        **counts,
-                    }
-                    for key, counts in self._streams.items()
-                ],
-            )
-        if self._buckets:
-            connection.execute(
-                _ADD_TO_BUCKETS,
-                [
-                    {"subject": subject, "source": source, "starts_at": starts_at, **counts}
-                    for (subject, source, starts_at), counts in self._buckets.items()
-                ],
-            )
+        rows = [
+            (*key, *counts.values(), self._changed_from.get(key)) for key, counts in self._streams.items()
+        ]
+        insert_rows(connection, _ADD_TO_STREAMS, streams.c.keys(), rows)
+        rows = [(*key, *counts.values()) for key, counts in self._buckets.items()]
+        insert_rows(connection, _ADD_TO_BUCKETS, buckets.c.keys(), rows)
 
 
 def stream_totals(connection: Connection) -> Sequence[Row[Any]]:

@@ -1,23 +1,22 @@
 """Applies a batch so that repeats, edits and deletions count once, in any order of arrival."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import Mention
 from moodwatch.store.aggregates import AggregateChanges
+from moodwatch.store.bulk import insert_rows
 from moodwatch.store.dead_letters import add_dead_letters
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.schema import dead_letters, deletions, mentions, streams
 
 # Each pair of subject and source is a few dozen metric series.
 MAX_STREAMS = 1_000
-# Well under the number of parameters that a statement may have.
-_IDS_PER_QUERY = 10_000
 
 _CLASH = (
     "this id is already stored with other text, and the row has no later time; "
@@ -94,7 +93,7 @@ def _save_winners(
             changes.replace(stored, revision)
             outcome.edited += 1
         current[key] = winners[key] = revision
-    _save(connection, list(winners.values()))
+    insert_rows(connection, _UPSERT, Revision._fields, list(winners.values()))
 
 
 def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[Revision], Revision]) -> int:
@@ -104,7 +103,7 @@ def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[
         if (stored := current.get(key)) and stored.text == text:
             rewritten.append(change(stored))
             changes.replace(stored, rewritten[-1])
-    _save(connection, rewritten)
+    insert_rows(connection, _UPSERT, Revision._fields, rewritten)
     changes.write(connection)
     return len(rewritten)
 
@@ -117,19 +116,12 @@ def _stored(connection: Connection, revisions: Sequence[Revision]) -> dict[tuple
     }
 
 
-def _save(connection: Connection, revisions: list[Revision]) -> None:
-    if revisions:
-        # Tuples go straight to the driver: SQLAlchemy's handling of each row would double the cost.
-        upsert = _UPSERT.compile(connection, column_keys=list(Revision._fields))
-        connection.exec_driver_sql(str(upsert), revisions)
-
-
 def _delete(
     connection: Connection, deleted: Sequence[Mention], changes: AggregateChanges, outcome: Outcome
 ) -> None:
     for source, ids in _ids_by_source(deleted):
-        keys = [{"source": source, "id": mention_id} for mention_id in ids]
-        connection.execute(insert(deletions).on_conflict_do_nothing(), keys)
+        keys = [(source, mention_id) for mention_id in ids]
+        insert_rows(connection, _ADD_DELETIONS, deletions.c.keys(), keys)
         connection.execute(update(dead_letters).where(_named(dead_letters, source, ids)).values(payload=""))
         for row in connection.execute(
             delete(mentions).where(_named(mentions, source, ids)).returning(*COLUMNS)
@@ -138,20 +130,21 @@ def _delete(
             outcome.deleted += 1
 
 
-def _ids_by_source(items: Iterable[Revision | Mention]) -> Iterator[tuple[str, list[str]]]:
+def _ids_by_source(items: Iterable[Revision | Mention]) -> Iterable[tuple[str, list[str]]]:
     ids: defaultdict[str, list[str]] = defaultdict(list)
     for item in items:
         ids[item.source].append(item.id)
-    for source, its_ids in ids.items():
-        for start in range(0, len(its_ids), _IDS_PER_QUERY):
-            yield source, its_ids[start : start + _IDS_PER_QUERY]
+    return ids.items()
 
 
 def _named(table: Table, source: str, ids: list[str]) -> ColumnElement[bool]:
-    return (table.c.source == source) & table.c.id.in_(ids)
+    # One parameter for all the ids: binding each on its own costs more than looking it up.
+    listed = func.json_each(msgspec.json.encode(ids).decode()).table_valued("value")
+    return (table.c.source == source) & table.c.id.in_(select(listed.c.value))
 
 
-_INSERT = insert(mentions).inline()
+_ADD_DELETIONS = insert(deletions).on_conflict_do_nothing()
+_INSERT = insert(mentions)
 _UPSERT = _INSERT.on_conflict_do_update(
     index_elements=["source", "id", "subject"],
     set_={field: _INSERT.excluded[field] for field in Revision._fields[3:]},

@@ -24,7 +24,7 @@ def write(store, *mentions):
         return writer.write_batch(connection, revisions, [m for m in mentions if m.deleted])
 
 
-ids = st.sampled_from("abc")
+ids = st.sampled_from(["007", "7", 'é"\\\n😀'])
 times = st.integers(0, 2).map(hour)
 revisions = st.builds(
     Mention,
