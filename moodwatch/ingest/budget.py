@@ -18,10 +18,14 @@ class Reservation:
 
 
 class Budget:
-    def __init__(self, store: Store, feed: str, dollars: float | None, clock: Callable[[], datetime]) -> None:
+    """`dollars` caps what all feeds of `source` spend together, past ones included."""
+
+    def __init__(
+        self, store: Store, source: str, dollars: float | None, clock: Callable[[], datetime]
+    ) -> None:
         self.microdollars = None if dollars is None else round(dollars * MICRODOLLARS)
         self._store = store
-        self._feed = feed
+        self._source = source
         self._clock = clock
         self._last_answer_was_lost = False
 
@@ -33,14 +37,15 @@ class Budget:
         most = fewest if self._last_answer_was_lost else most
         with self._store.writing() as connection:
             reserved = min(
-                most, (cap - spent_microdollars(connection, self._feed, now)) // price_microdollars
+                most, (cap - spent_microdollars(connection, self._source, now)) // price_microdollars
             )
             if reserved < fewest:
                 raise SourceError(
-                    f"this month's budget of ${cap / MICRODOLLARS:,.2f} is used up; "
+                    f"this month's budget of ${cap / MICRODOLLARS:,.2f} is used up, "
+                    f"counting every {self._source} source; "
                     "raise monthly_budget_dollars, or reading resumes next month"
                 )
-            add_spending(connection, self._feed, reserved * price_microdollars, now)
+            add_spending(connection, self._source, reserved * price_microdollars, now)
         reservation = Reservation(reserved)
         try:
             yield reservation
@@ -53,4 +58,6 @@ class Budget:
             raise
         finally:
             with self._store.writing() as connection:
-                add_spending(connection, self._feed, (reservation.items - reserved) * price_microdollars, now)
+                add_spending(
+                    connection, self._source, (reservation.items - reserved) * price_microdollars, now
+                )

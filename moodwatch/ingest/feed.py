@@ -63,7 +63,7 @@ class Feed:
         self._clock = clock
         self._stop = stop
         self._http = Http(limits, stop)
-        self._budget = Budget(store, source.name, source.budget_dollars(), clock)
+        self._budget = Budget(store, source.source, source.budget_dollars(), clock)
         self._failures = 0
         self._pruned_at: datetime | None = None
 
@@ -176,7 +176,8 @@ class Feed:
                 now=now,
             )
             due = self._pruned_at is None or now - self._pruned_at > timedelta(days=1)
-            if due and not error and not self.source.reports_deletions:
+            # After an empty poll, as of a feed that has not changed, unseen items may still be listed.
+            if due and outcome == "success" and not self.source.reports_deletions:
                 stored.prune_revisions(connection, name, now - REMEMBER_REVISIONS)
                 self._pruned_at = now
         self._http.retries = 0

@@ -130,7 +130,7 @@ class Poller:
 
 def probe(source: Source, store: Store, *, limits: Limits = _PROBE_LIMITS) -> str:
     """Try a source with one cheap request, publishing nothing and moving no position."""
-    budget = Budget(store, source.name, source.budget_dollars(), _now)
+    budget = Budget(store, source.source, source.budget_dollars(), _now)
     with closing(Http(limits, threading.Event())) as http:
         try:
             return source.probe(Poll(http=http, budget=budget, clock=_now))

@@ -67,10 +67,11 @@ feed_revisions = Table(
     sqlite_with_rowid=False,
 )
 
-feed_spending = Table(
-    "feed_spending",
+# By source, not by feed: an edited query is another feed, and must not bring a fresh budget.
+spending = Table(
+    "spending",
     metadata,
-    Column("feed", Text, primary_key=True),
+    Column("source", Text, primary_key=True),
     Column("month", Text, primary_key=True),
     Column("microdollars", BigInteger, nullable=False),
 )
@@ -90,7 +91,7 @@ class SourceHealth:
     last_error: str | None
     errors: int
     polls: dict[Outcome, int]
-    # This calendar month's, in UTC. The budget is None for a free source.
+    # Spent by all feeds of its source this calendar month, in UTC. The budget is None for a free source.
     spent_dollars: float
     budget_dollars: float | None
 
@@ -111,7 +112,7 @@ def source_health(connection: Connection, now: datetime | None = None) -> list[S
             last_error=row.last_error,
             errors=row.errors,
             polls={outcome: getattr(row, outcome) for outcome in OUTCOMES},
-            spent_dollars=spent_microdollars(connection, row.feed, now) / MICRODOLLARS,
+            spent_dollars=spent_microdollars(connection, row.source, now) / MICRODOLLARS,
             budget_dollars=None
             if row.budget_microdollars is None
             else row.budget_microdollars / MICRODOLLARS,
@@ -242,16 +243,16 @@ def prune_revisions(connection: Connection, feed: str, unseen_since: datetime) -
     connection.execute(delete(feed_revisions).where(feed_revisions.c.feed == feed, unseen))
 
 
-def spent_microdollars(connection: Connection, feed: str, now: datetime) -> int:
-    this_month = select(feed_spending.c.microdollars).filter_by(feed=feed, month=f"{now:%Y-%m}")
+def spent_microdollars(connection: Connection, source: str, now: datetime) -> int:
+    this_month = select(spending.c.microdollars).filter_by(source=source, month=f"{now:%Y-%m}")
     return connection.scalar(this_month) or 0
 
 
-def add_spending(connection: Connection, feed: str, microdollars: int, now: datetime) -> None:
+def add_spending(connection: Connection, source: str, microdollars: int, now: datetime) -> None:
     """A negative amount gives back the unused part of a reservation made at `now`."""
-    first = insert(feed_spending).values(feed=feed, month=f"{now:%Y-%m}", microdollars=microdollars)
-    total = {"microdollars": feed_spending.c.microdollars + microdollars}
-    connection.execute(first.on_conflict_do_update(index_elements=["feed", "month"], set_=total))
+    first = insert(spending).values(source=source, month=f"{now:%Y-%m}", microdollars=microdollars)
+    total = {"microdollars": spending.c.microdollars + microdollars}
+    connection.execute(first.on_conflict_do_update(index_elements=["source", "month"], set_=total))
 
 
 def _among(ids: Collection[str]) -> list[ColumnElement[bool]]:

@@ -76,8 +76,8 @@ def test_failed_and_partial_polls_do_not_postpone_staleness(registry, store):
 
 def test_a_paid_source_shows_this_months_spending(registry, store):
     with store.writing() as connection:
-        sources.add_spending(connection, PAID["feed"], 250_000, datetime.now(UTC))
-        sources.add_spending(connection, PAID["feed"], 9_000_000, NOW - timedelta(days=40))
+        sources.add_spending(connection, PAID["source"], 250_000, datetime.now(UTC))
+        sources.add_spending(connection, PAID["source"], 9_000_000, NOW - timedelta(days=40))
 
     found = values(registry, PAID)
     assert (found["spent_dollars"], found["budget_dollars"]) == (0.25, 10)

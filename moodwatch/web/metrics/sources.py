@@ -34,7 +34,7 @@ _GAUGES: dict[str, tuple[str, Callable[[SourceHealth], float | None]]] = {
         lambda health: health.consecutive_failures,
     ),
     "spent_dollars": (
-        "What a paid source has spent or reserved this calendar month, in UTC.",
+        "What all feeds of a paid source have spent or reserved this calendar month, in UTC.",
         lambda health: None if health.budget_dollars is None else health.spent_dollars,
     ),
     "budget_dollars": ("A paid source's monthly cap.", lambda health: health.budget_dollars),

@@ -1,7 +1,7 @@
 """RSS, Atom and Mastodon, which all carry HTML."""
 
 import html
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -143,3 +143,13 @@ def test_mastodon_says_when_it_wants_a_token_or_does_not_know_the_tag(ingest):
             ingest.probe(server.spec() | {"token_env": None})
         with pytest.raises(MoodwatchError, match="does not know #typo"):
             ingest.probe(server.spec() | {"tag": "typo"})
+
+
+def test_a_feed_that_was_unchanged_for_weeks_does_not_publish_its_old_entries_again(ingest, feed):
+    feed.add(3)
+    ingest.once(feed.spec())
+    ingest.clock_lead = timedelta(days=40)
+    ingest.once(feed.spec())
+    feed.add()
+    ingest.once(feed.spec())
+    assert len(ingest.published) == 4

@@ -51,6 +51,20 @@ def test_the_cap_holds_across_restarts_and_probes_and_raising_it_resumes_without
     assert x.posts_billed == 130
 
 
+@pytest.mark.parametrize("edit", [{"query": "Plantr lang:en"}, {"name": "renamed"}, {"subject": "Other"}])
+def test_the_cap_holds_across_edits(ingest, x, edit):
+    x.page_size = 100
+    x.add(10)
+    capped = x.spec() | {"monthly_budget_dollars": 0.06}
+    ingest.once(capped)
+
+    assert not ingest.once(capped | edit)
+    with pytest.raises(MoodwatchError, match="counting every x source"):
+        ingest.probe(capped | edit)
+    assert x.posts_billed == 10
+    assert {health.spent_dollars for health in ingest.feeds.values()} == {0.05}
+
+
 def test_a_new_month_has_a_new_budget_and_an_old_since_id_is_not_sent(ingest, x):
     x.add(10)
     spec = x.spec() | {"monthly_budget_dollars": 0.06}

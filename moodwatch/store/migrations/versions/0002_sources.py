@@ -28,7 +28,7 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
-        "feed_spending",
-        *(Column(name, Text, primary_key=True) for name in ("feed", "month")),
+        "spending",
+        *(Column(name, Text, primary_key=True) for name in ("source", "month")),
         Column("microdollars", BigInteger, nullable=False),
     )
