@@ -38,7 +38,6 @@ class Columns:
         self.named = {
             field: name for field, name in options.columns.items() if name and field not in self._constants
         }
-        self._unseen = dict(self.named)
         self._known = {name for names in USUAL_NAMES.values() for name in names}
         self._known |= {plain(name) for name in self.named.values()}
         self.layout = lru_cache(MAX_CACHED_LAYOUTS)(self._layout)
@@ -53,21 +52,29 @@ class Columns:
     def check_header(self, names: Sequence[str]) -> None:
         """Refuse a table at once, rather than each of its rows."""
         layout = self.layout(tuple(names))
-        self.check_named_columns_seen(names)
+        if missing := self.named.keys() - {column.field for column in layout.columns}:
+            raise self.no_such_column(missing, names)
         if not layout.has_text and not any(column.field == "deleted" for column in layout.columns):
             raise FileError(no_text_column(names))
         for column in layout.columns:
             if names.count(column.name) > 1:
                 raise FileError(f"it has two columns called {column.name!r}; rename one")
 
-    def check_named_columns_seen(self, names: Iterable[str]) -> None:
-        for field, name in self._unseen.items():
-            raise FileError(f"it has no column {name!r} to read {field} from; it has {_listed(names)}")
+    def fields_in(self, record: dict[str, Any]) -> set[str]:
+        return {
+            field
+            for field, name, extract in self.layout(tuple(record)).columns
+            if extract is None or extract(record[name]) is not None
+        }
+
+    def no_such_column(self, fields: set[str], names: Iterable[str]) -> FileError:
+        field = min(fields)
+        return FileError(
+            f"it has no column {self.named[field]!r} to read {field} from; it has {_listed(names)}"
+        )
 
     def _layout(self, names: tuple[str, ...]) -> Layout:
         columns = [column for field, name in self.named.items() if (column := _find(field, name, names))]
-        for column in columns:
-            self._unseen.pop(column.field, None)
         taken = {column.name for column in columns if not column.extract}
         # Of `Text` and `text`, the one spelled like the field wins; otherwise the first does.
         by_preference = sorted(names, key=lambda name: name not in USUAL_NAMES)

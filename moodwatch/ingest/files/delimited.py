@@ -27,6 +27,15 @@ class _Header(NamedTuple):
     first_line: int
     last_line: int
 
+    @property
+    def is_padded(self) -> bool:
+        return len(self.cells) > 1 and all(cell.startswith(" ") for cell in self.cells[1:])
+
+    @property
+    def may_be_prose(self) -> bool:
+        """As "Good app, overall" is, though `overall` can name a column."""
+        return self.is_padded and self.rank[0] < 2
+
 
 def has_header(head: str, columns: Columns) -> bool:
     """Whether a file of unknown format is a table. One known word further down is just somebody's text."""
@@ -34,7 +43,7 @@ def has_header(head: str, columns: Columns) -> bool:
     if header is None:
         return False
     is_first = not "".join(split_lines(head)[: header.first_line - 1]).strip()
-    if is_first and len(header.cells) == 1:
+    if is_first and (len(header.cells) == 1 or header.may_be_prose):
         return columns.has_text(tables.names_in(header.cells)) and header.rank[0] > 0
     return header.rank[0] >= (1 if is_first else 2)
 
@@ -65,7 +74,17 @@ def _find_header(head: str, columns: Columns) -> _Header | None:
                 used = delimiter if len(cells) > 1 else _NO_DELIMITER
                 candidates.append(_Header(rank, cells, used, first_line, reader.line_num))
             first_line = reader.line_num + 1
+    top = min(candidates, key=lambda header: (header.first_line, -len(header.cells)), default=None)
+    if top and len(top.cells) == 1 and columns.has_text(tables.names_in(top.cells)):
+        candidates = [header for header in candidates if not _is_text_of_one_column(header, lines)]
     return max(candidates, key=lambda header: (header.rank, -header.first_line), default=None)
+
+
+def _is_text_of_one_column(header: _Header, lines: list[str]) -> bool:
+    """Below a lone "Reviews" comes either the real header or somebody's "nice,app"."""
+    below = [header.delimiter in line for line in lines[header.last_line :] if line.strip()]
+    heads_nothing = len(header.cells) > 1 and 2 * sum(below) < len(below)
+    return header.may_be_prose or (heads_nothing and header.rank[0] < 2)
 
 
 def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str] | str]]:
@@ -80,13 +99,14 @@ def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str
             yield line[:-2] + "\n" if line.endswith("\r\n") else line
 
     delimiter, width = header.delimiter, len(header.cells)
-    is_padded = width > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
     # Such files are often written with no quoting at all, so a quote may be part of the text.
     may_be_unquoted = delimiter in ("\t", _NO_DELIMITER)
     number = header.last_line + 1
     while True:
         try:
-            for cells in csv.reader(feed(), delimiter=delimiter, skipinitialspace=is_padded, strict=True):
+            for cells in csv.reader(
+                feed(), delimiter=delimiter, skipinitialspace=header.is_padded, strict=True
+            ):
                 if len(taken) > 1 and delimiter == "\t" and all(x.count("\t") == width - 1 for x in taken):
                     break
                 yield number, cells

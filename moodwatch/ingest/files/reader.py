@@ -67,7 +67,7 @@ def read_rows(path: Path | str, options: FileOptions = _DEFAULTS) -> Iterator[Ro
 def _read(
     path: Path | str, options: FileOptions, progress: bool = False, on_wait: Callable[[], None] | None = None
 ) -> Generator[tuple[int, Mention, dict[str, Any]] | DeadLetter, None, None]:
-    name, line = _name(path), 0
+    name = _name(path)
     try:
         with Input(path, on_wait) as file:
             columns = Columns(options)
@@ -80,12 +80,18 @@ def _read(
             held: list[DeadLetter] = []
             has_text = False
             last_record: dict[str, Any] = {}
+            unseen = set(columns.named)
             for line, record in records:
                 result: tuple[int, Mention, dict[str, Any]] | DeadLetter
                 if isinstance(record, str):
                     result = DeadLetter(origin=f"{name}:{line}", reason=record, payload="")
                 else:
                     last_record = record
+                    if unseen:
+                        unseen -= columns.fields_in(record)
+                    # JSON rows may leave keys out, so only the whole file shows that a name is misspelt.
+                    if unseen and file.can_reopen and (unseen := _never_found(path, options, unseen)):
+                        break
                     try:
                         result = line, parser.parse(record), record
                         has_text = True
@@ -104,22 +110,34 @@ def _read(
                     yield from held
                     held.clear()
                 yield result
-            if line:
-                columns.check_named_columns_seen(last_record)
+            if last_record and unseen:
+                raise columns.no_such_column(unseen, last_record)
             if held:
                 raise FileError(no_text_column(last_record))
     except FileError as error:
         raise MoodwatchError(f"cannot read {name}: {error}") from error
 
 
+def _never_found(path: Path | str, options: FileOptions, fields: set[str]) -> set[str]:
+    for _, record, columns in _read_ahead(path, options):
+        if not (fields := fields - columns.fields_in(record)):
+            break
+    return fields
+
+
 def _all_times(path: Path | str, options: FileOptions) -> Iterator[tuple[int, Any]]:
+    for line, record, columns in _read_ahead(path, options):
+        cells = mapped_cells(columns.layout(tuple(record)), record)
+        yield line, cells.get("created_at")
+        yield line, cells.get("updated_at")
+
+
+def _read_ahead(path: Path | str, options: FileOptions) -> Iterator[tuple[int, dict[str, Any], Columns]]:
     columns = Columns(options)
     with Input(path) as file:
         for line, record in read_records(file, options, columns):
             if not isinstance(record, str):
-                cells = mapped_cells(columns.layout(tuple(record)), record)
-                yield line, cells.get("created_at")
-                yield line, cells.get("updated_at")
+                yield line, record, columns
 
 
 def _name(path: Path | str) -> str:

@@ -27,22 +27,25 @@ def to_records(
 ) -> Iterator[Record]:
     columns.check_header(header)
     width = len(header)
-    last_named = max(position for position, name in enumerate(header, 1) if name)
+    last_name = [name for name in header if name][-1]
+    is_text_first = columns.has_text(header[:1])
     for line, cells in rows:
         if isinstance(cells, str):
             yield line, cells
         # A quoted empty cell is how writers tell a one-column table's empty text from a blank line.
         elif _is_blank(cells) and not (width == 1 and cells == [""]):
             continue
-        elif len(cells) != width and (len(cells) < last_named or not _is_blank(cells[width:])):
+        elif len(cells) > width and not _is_blank(cells[width:]):
             yield line, f"it has {len(cells)} cells where the header has {width}; check its quotes"
+        elif len(cells) == 1 < width and not is_text_first:
+            yield line, f"it has one cell where the header has {width}; it may be a note, or part of a row"
         elif width > 1 and cells[0] in _TOTAL_LABELS and all(map(_FIGURE.fullmatch, names_in(cells[1:]))):
             yield line, "it is a row of totals, not a mention"
         # Files joined with `cat` repeat their header.
-        elif not (
-            width > 1 and header[last_named - 1] == cells[last_named - 1] and names_in(cells) == header
-        ):
-            yield line, dict(zip(header, cells, strict=False))
+        elif not (width > 1 and last_name in cells and names_in(cells) == header):
+            # Excel, among others, can leave out the empty cells at the end of a row.
+            padded = cells if len(cells) >= width else cells + [""] * (width - len(cells))
+            yield line, dict(zip(header, padded, strict=False))
 
 
 def _is_blank(cells: list[Any]) -> bool:

@@ -8,7 +8,7 @@ from moodwatch.admission import refusal
 from moodwatch.errors import MoodwatchError
 from moodwatch.ingest.files import FileOptions, read_mentions, read_rows
 from moodwatch.mention import Mention
-from tests.ingest.files.support import read, texts, utc
+from tests.ingest.files.support import read, read_piped, texts, utc
 
 PLAY_CONSOLE = (
     "Package Name,App Version Code,App Version Name,Reviewer Language,Device,Review Submit Date and Time,"
@@ -114,6 +114,19 @@ def test_a_named_column_must_exist(name, content):
         read(name, content, columns={"created_at": "wen"})
     with pytest.raises(MoodwatchError, match="--column colour= names no field"):
         read(name, content, columns={"colour": "when"})
+
+
+@pytest.mark.parametrize("misspelt", ["biuld", "build.nmae"])
+def test_a_misspelt_json_key_is_refused_before_any_row_and_a_rare_one_is_not(misspelt):
+    content = '{"text":"a"}\n' * 200 + '{"text":"b","build":{"name":"4.10"}}\n'
+    assert read("a.jsonl", content, columns={"version": "build.name"})[-1].version == "4.10"
+    with pytest.raises(MoodwatchError, match=f"no column '{misspelt}'"):
+        next(read_mentions("a.jsonl", FileOptions(columns={"version": misspelt})))
+
+
+def test_a_misspelt_json_key_in_a_pipe_is_refused_at_its_end(monkeypatch):
+    with pytest.raises(MoodwatchError, match="no column 'wen'"):
+        read_piped(monkeypatch, '{"text":"a","when":1}\n', columns={"created_at": "wen"})
 
 
 @pytest.mark.parametrize(

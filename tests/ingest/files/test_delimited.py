@@ -10,7 +10,7 @@ from tests.ingest.files.support import read, texts
         ('id,text\n1,"never closed\n2,fine\n3,"also, fine"\n', ["a.csv:2", "fine", "also, fine"]),
         ('id,text\n1,"two\nlines"\n2,"Best" app\n3,fine\n', ["two\nlines", "a.csv:4", "fine"]),
         ('id,text\n1,fine\n2,"cut sho', ["fine", "a.csv:3"]),
-        ("id,text,lang\n1,slow, buggy,en\n2,fine,en\n3,short\n", ["a.csv:2", "fine", "a.csv:4"]),
+        ("id,text,lang\n1,slow, buggy,en\n2,fine,en\n3,short\n", ["a.csv:2", "fine", "short"]),
         ("text,stars\ngood,5\nTotal,5\n", ["good", "a.csv:3"]),
         ("text,stars,,\ngood,5\nbad,1,,,,\n", ["good", "bad"]),
         ('id, text\n1, "slow, buggy"\n', ["slow, buggy"]),
@@ -27,6 +27,34 @@ from tests.ingest.files.support import read, texts
 )
 def test_untidy_rows_are_read_or_reported_by_line(content, expected):
     assert texts(read("a.csv", content)) == expected
+
+
+def test_a_row_may_leave_out_its_empty_last_cells():
+    rows = read("a.csv", "id,stars,text,version\n1,5,good,4.10\n2,1,bad\n3,4\nExported on Monday\n")
+    assert texts(rows) == ["good", "bad", "", "a.csv:5"]
+    assert [(row.rating, row.version) for row in rows[:3]] == [(5, "4.10"), (1, None), (4, None)]
+    assert texts(read("a.tsv", "text\tstars\ngood\nbad\t1\n")) == ["good", "bad"]
+
+
+@pytest.mark.parametrize("header", ["text", "Review", "Feedback"])
+def test_a_text_of_a_one_column_table_is_never_taken_for_its_header(header):
+    said = [
+        "feedback,none",
+        "Love it",
+        "ok",
+        "fine",
+        "nice",
+        "Good app, overall",
+        "Thanks for the, comment",
+        "slow, buggy",
+    ]
+    assert texts(read("a.csv", "\n".join([header, *said]))) == said
+
+
+def test_a_comma_and_a_column_name_in_the_first_line_make_no_table():
+    assert texts(read("a.txt", "Good app, overall\nbad\n")) == ["Good app, overall", "bad"]
+    assert texts(read("a.txt", "review, label\nbad, 0\n")) == ["bad"]
+    assert texts(read("a.csv", "Reviews\nid, text\n1, bad\n")) == ["bad"]
 
 
 @pytest.mark.parametrize(
