@@ -196,7 +196,10 @@ def backtest(
             f"{result.left_out:,} mentions have no date or no sentiment, and played no part.", err=True
         )
     for subject in result.learning:
-        click.echo(f"{subject!r} has too few mentions for a baseline, so it could raise nothing.", err=True)
+        click.echo(
+            f"{subject!r} has too few mentions for a baseline on any one source, so it could raise nothing.",
+            err=True,
+        )
     nothing = f"No incidents in {result.mentions:,} mentions."
     _print(result.alerts, as_json, lambda alerts: "\n\n".join(map(render_alert, alerts)) or nothing)
     if refused:

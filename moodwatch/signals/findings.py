@@ -79,13 +79,16 @@ def _end(episode: Episode) -> float:
 
 def _join(group: list[tuple[str, Episode]]) -> Finding:
     raised = [(alarm, source) for source, episode in group for alarm in episode.alarms]
-    kept: list[tuple[Alarm, str]] = []
+    kept: list[Alarm] = []
+    told_by: set[str] = set()
     for alarm, source in sorted(raised, key=lambda pair: pair[0].detected_at):
-        # Another source that turns within a day is telling the same news.
-        if not kept or source == kept[-1][1] or alarm.started_at > kept[-1][0].detected_at + DAY:
-            kept.append((alarm, source))
+        # Another source that turns within a day is telling the same news. Its next alarm is not.
+        if not kept or source in told_by or alarm.started_at > kept[-1].detected_at + DAY:
+            kept.append(alarm)
+            told_by.clear()
+        told_by.add(source)
     last = max((episode for _, episode in group), key=_end)
-    return Finding([alarm for alarm, _ in kept], group, last.resolved_at, last.resolution)
+    return Finding(kept, group, last.resolved_at, last.resolution)
 
 
 def decode_finding(encoded: str) -> Finding:

@@ -147,11 +147,15 @@ class _Reader:
         return self._stem(word), True
 
 
+def load_stemmers() -> None:
+    _stemmer("english")
+
+
 def _stemmer(language: str) -> Callable[[str], str]:
     if language == "indonesian":
         # NLTK has no stemmer for it. The possessive is the ending that splits the most counts.
         return lambda word: word.removesuffix("nya") or word
-    # Importing NLTK takes a second, and most passes of the monitor never need it.
+    # Importing NLTK takes seconds, and most commands never need it.
     from nltk.stem.snowball import SnowballStemmer
 
     stem: Callable[[str], str] = SnowballStemmer(language).stem

@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 import threading
 from datetime import timedelta
 
@@ -223,6 +225,30 @@ def test_trouble_on_two_sources_is_one_incident_and_two_subjects_are_two(store, 
     assert pages(store) == [1, 1]
 
 
+@pytest.mark.parametrize("rising", [["play"], ["x"], ["play", "x"]])
+def test_a_further_rise_pages_once_whichever_sources_show_it(store, monitor, rising):
+    minute, start = timedelta(minutes=1), NOW - 2 * HOUR
+    for source, end in (("play", start - HOUR), ("x", start)):
+        publish(
+            store,
+            dated(phase(1000, 0.1, source=source), phase(200, 0.4, source=source), end=end, step=minute),
+        )
+    settle(monitor, start)
+    acknowledge(store, 1)
+    for source in rising:
+        publish(store, after(start, phase(50, 1, source=source), step=minute))
+    settle(monitor)
+    assert (paging(store), pages(store)) == ([1], [2])
+
+
+def test_thin_sources_alert_sooner_as_one_source(store, monitor):
+    history = dated(phase(1000, 0.1), phase(12, 1))
+    spread = [replace(one, source=f"site{n // 3 % 4}") for n, one in enumerate(history)]
+    publish(store, spread + [replace(one, subject="Pooled") for one in history])
+    settle(monitor)
+    assert [row.subject for row in rows(store)] == ["Pooled"]
+
+
 def test_undated_and_unscored_mentions_play_no_part(store, monitor):
     unrated = [replace(mention, rating=None) for mention in dated(phase(300, 1))]
     publish(store, dated(phase(500, 0.1)) + phase(300, 1, from_file=True) + unrated)
@@ -249,6 +275,24 @@ def test_run_works_until_stopped_and_frees_the_lease(store, monitor):
     publish(store, outage(subject="Other"))
     Monitor(store, SETTINGS).step()
     assert len(rows(store)) == 2
+
+
+def test_a_running_monitor_loads_nltk_before_any_incident_needs_it(tmp_path):
+    program = """
+import sys, threading
+from moodwatch.settings import Settings
+from moodwatch.signals.monitor import Monitor
+from moodwatch.store.database import Store
+
+monitor, stop = Monitor(Store(sys.argv[1]), Settings()), threading.Event()
+assert "nltk" not in sys.modules
+stop.set()
+monitor.run(stop)
+for thread in set(threading.enumerate()) - {threading.current_thread()}:
+    thread.join()
+assert "nltk.stem.snowball" in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program, tmp_path / "own.db"], check=True)
 
 
 @pytest.mark.parametrize("seed", range(2))
