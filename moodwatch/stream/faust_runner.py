@@ -19,6 +19,7 @@ from moodwatch.ingest.kafka_publisher import KafkaPublisher
 from moodwatch.ingest.kafka_topics import BrokerError, broker_errors, servers
 from moodwatch.records import ENVELOPE_BYTES
 from moodwatch.settings import Settings
+from moodwatch.stream.faust_consumer import InOrderConsumer
 from moodwatch.stream.lag import LagWatcher
 from moodwatch.stream.processor import Processor, Record
 
@@ -81,6 +82,7 @@ class FaustRunner:
 
     async def _consume(self, data_folder: str, stop: threading.Event) -> None:
         app = self._app(data_folder)
+        app.transport.Consumer = InOrderConsumer  # type: ignore[misc]
         inbox = _Inbox()
 
         @app.agent(app.topic(self._settings.mentions_topic, value_serializer="raw"), name="mentions")

@@ -3,7 +3,7 @@ import signal
 from contextlib import closing
 
 import pytest
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from msgspec.structs import replace
 
 from moodwatch.ingest.kafka_topics import connect_admin
@@ -97,6 +97,21 @@ def test_a_failed_batch_stops_the_worker_and_is_read_again(
     with faust_worker(processor, kafka_settings) as settle:
         settle()
     assert count(store) == 3
+
+
+def test_aborted_transactions_are_skipped_and_markers_are_not_lag(
+    kafka_settings, processor, publisher, store, monkeypatch
+):
+    monkeypatch.setattr("moodwatch.stream.lag._STILL_GAP_SECONDS", 1)
+    with closing(KafkaProducer(bootstrap_servers=kafka_settings.broker, transactional_id="test")) as producer:
+        producer.init_transactions()
+        for mention_id in ("kept", "aborted", "also kept", "also aborted"):
+            producer.begin_transaction()
+            producer.send(kafka_settings.mentions_topic, record(id=mention_id), partition=0).get()
+            producer.commit_transaction() if "kept" in mention_id else producer.abort_transaction()
+    with faust_worker(processor, kafka_settings) as settle:
+        settle()
+    assert {row.id for row in stored(store)} == {"kept", "also kept"}
 
 
 def test_records_lost_to_retention_are_counted_and_the_rest_go_on(kafka_settings, processor, produce, store):
