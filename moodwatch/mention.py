@@ -38,6 +38,9 @@ class Mention(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     def __post_init__(self) -> None:
         self.created_at = _in_utc(self.created_at)
         self.updated_at = _in_utc(self.updated_at)
+        # Many languages write an unset time as zero, which would put the mention outside every window.
+        if self.updated_at and self.updated_at <= _EPOCH:
+            self.updated_at = None
         self.fetched_at = _in_utc(self.fetched_at)
 
     @property

@@ -34,7 +34,7 @@ def envelopes(mentions: Iterable[Mention]) -> Iterator[bytes]:
 
 
 def decode(record: bytes | None, origin: str, received_at: datetime) -> Iterator[Mention | DeadLetter]:
-    """Each item of the record, in order. Mentions without times take the time of receipt."""
+    """Each item of the record, in order. A mention counts as fetched when it was received."""
     items: Iterable[Mention | DeadLetter]
     try:
         items = _decoder.decode_lines(record or b"")
@@ -44,7 +44,6 @@ def decode(record: bytes | None, origin: str, received_at: datetime) -> Iterator
     for item in items:
         if isinstance(item, Mention) and not item.from_file:
             item.fetched_at = item.fetched_at or received_at
-            item.created_at = item.created_at or (None if item.updated_at else received_at)
         yield item
     if item is None:
         yield DeadLetter(origin=origin, reason="it holds no mention", payload="")
@@ -88,7 +87,8 @@ def _salvage(item: object, origin: str) -> Mention | DeadLetter:
             fields[name] = str(fields[name])
     try:
         mention = msgspec.convert({"text": ""} | fields | _times(fields), Mention, strict=False)
-        if "text" not in fields and not mention.deleted and mention.rating is None:
+        # A bare rating must say `"text": null`, or a text under another name would be lost unnoticed.
+        if "text" not in item and not mention.deleted:
             raise ValueError(f"no text field; it has: {', '.join(item)[:200] or 'no fields'}")
     except (ValueError, OverflowError) as error:
         # Only a mention's own fields are kept: the others may name the author.
@@ -108,6 +108,8 @@ def _salvage(item: object, origin: str) -> Mention | DeadLetter:
 
 def _whole_characters(value: Any) -> Any:
     # Cutting a post short can leave half an emoji, which is no reason to lose the rest.
+    if isinstance(value, dict):
+        return {_whole_characters(name): number for name, number in value.items()}
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 

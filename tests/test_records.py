@@ -69,9 +69,10 @@ def test_times_come_out_in_utc(time):
     assert mention.created_at.isoformat() == hour(0).isoformat()
 
 
-def test_only_file_rows_stay_undated():
-    live, row = decoded('{"text": "a"}\n{"text": "b", "from_file": true}')
-    assert (live.revised_at, row.revised_at) == (hour(9), None)
+def test_an_unset_update_time_and_half_a_character_in_a_feature_are_harmless():
+    times = {"created_at": "2026-03-01", "updated_at": "0001-01-01T00:00:00Z"}
+    (mention,) = decoded(json.dumps({"text": None, "rating": 4, "features": {"\ud83d": 1}} | times))
+    assert (mention.text, mention.revised_at, mention.features) == ("", hour(0), {"?": 1})
 
 
 @pytest.mark.parametrize(
@@ -82,7 +83,7 @@ def test_only_file_rows_stay_undated():
         (b"\xff\xfe", "not valid JSON"),
         (b"[" * 100_000, "not valid JSON"),
         (b"42", "not a JSON object"),
-        (b'{"body": "a"}', "no text field; it has: body"),
+        (b'{"body": "a", "rating": 4}', "no text field; it has: body, rating"),
         (b'{"text": 5}', "$.text"),
         (b'{"text": "a", "kind": "tweet"}', "$.kind"),
         (b'{"text": "a", "created_at": "last week"}', "created_at is 'last week'"),

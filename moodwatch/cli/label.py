@@ -9,12 +9,16 @@ import click
 
 from moodwatch.cli import options
 from moodwatch.cli.file_options import file_options
+from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
-    from moodwatch.ingest.files import FileOptions
+    from sqlalchemy import Connection
+
+    from moodwatch.ingest.files import FileOptions, Row
     from moodwatch.store.database import Store
 
 _COLUMNS = ("correction", "label")
+_ROWS_PER_TRANSACTION = 500
 
 
 @click.command()
@@ -22,7 +26,7 @@ _COLUMNS = ("correction", "label")
 @click.argument("sentiment", metavar="[negative|neutral|positive|none]", required=False)
 @click.option(
     "--file",
-    type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+    type=click.Path(exists=True, dir_okay=False),
     help="An export from `moodwatch mentions`, with its correction column filled in.",
 )
 @options.config
@@ -57,6 +61,8 @@ def label(
             with opened.writing() as connection:
                 correct(connection, mention, sentiment or "")
             problems = [None]
+    if not problems:
+        raise MoodwatchError(f"no row of {file} has a value in a column named {' or '.join(_COLUMNS)}")
     for problem in filter(None, problems):
         click.echo(problem, err=True)
     click.echo(f"{problems.count(None):,} corrected")
@@ -68,27 +74,38 @@ def _apply_file(store: "Store", file: str, file_options: "FileOptions") -> Itera
     """For each row that holds a correction, None or what is wrong with it."""
     from itertools import islice
 
-    from moodwatch.ingest.files import Row, read_rows
-    from moodwatch.mention import Mention
-    from moodwatch.store.corrections import CorrectionError, correct
-    from moodwatch.store.search import Search
+    from moodwatch.ingest.files import Row, read_mentions, read_rows
+    from moodwatch.store.corrections import CorrectionError
 
-    defaults, rows = Mention(text=""), enumerate(read_rows(file, file_options), 1)
-    while page := list(islice(rows, 500)):
+    # The second reading gives rows without an id the one that importing them gave.
+    rows = enumerate(zip(read_rows(file, file_options), read_mentions(file, file_options), strict=True), 1)
+    while page := list(islice(rows, _ROWS_PER_TRANSACTION)):
         with store.writing() as connection:
-            for number, row in page:
+            for number, (row, identified) in page:
                 if not isinstance(row, Row):
                     yield f"{row.origin}: {row.reason}"
                     continue
-                cells = {name.strip().lower(): str(cell or "").strip() for name, cell in row.columns.items()}
-                if sentiment := next(filter(None, map(cells.get, _COLUMNS)), None):
-                    # A missing column reads as the default, which must not narrow the search.
-                    subject = None if row.mention.subject == defaults.subject else row.mention.subject
-                    source = None if row.mention.source == defaults.source else row.mention.source
-                    try:
-                        correct(
-                            connection, Search(id=row.mention.id, subject=subject, source=source), sentiment
-                        )
+                row.mention.id = identified.id or ""
+                try:
+                    if _apply_row(connection, row):
                         yield None
-                    except CorrectionError as error:
-                        yield f"{file}, row {number}: {error}"
+                except CorrectionError as error:
+                    yield f"{file}, row {number}: {error}"
+
+
+def _apply_row(connection: "Connection", row: "Row") -> bool:
+    from moodwatch.mention import Mention
+    from moodwatch.store.corrections import correct
+    from moodwatch.store.search import Search
+
+    cells = {name.strip().lower(): str(cell or "").strip() for name, cell in row.columns.items()}
+    if not (sentiment := next(filter(None, map(cells.get, _COLUMNS)), None)):
+        return False
+    # A missing column reads as the default, which must not narrow the search.
+    place = {
+        field: value
+        for field in ("subject", "source")
+        if (value := getattr(row.mention, field)) != getattr(Mention(text=""), field) or cells.get(field)
+    }
+    correct(connection, Search(id=row.mention.id, **place), sentiment, row.mention.text)
+    return True

@@ -35,8 +35,11 @@ def retrain(store: Store, more_examples: Sequence[Example], recipe: Recipe, devi
         started_under = models.promotion_stack(connection)[0]
     start = promoted_bundle(store)
     current = Scorer(start, "cpu")
+    fair, mistakes = store_examples(store)
     try:
-        learned, held_out = hold_out_newest(readable([*store_examples(store), *more_examples], current))
+        learned, held_out = hold_out_newest(
+            readable([*fair, *more_examples], current), readable(mistakes, current)
+        )
     except TooLittleDataError as error:
         return Result("too-little-data", f"Kept model {start.version}: {error}.")
 

@@ -1,5 +1,6 @@
 """Opens the store and hands out transactions."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -97,8 +98,10 @@ class Store:
 
 
 def _sqlite_path(location: str) -> Path:
+    if location.endswith(":memory:"):
+        raise StoreError("the store must be a file, since threads and processes share it")
     if "://" not in location:
-        return Path(location).expanduser()
+        return Path(os.path.expanduser(location))  # noqa: PTH111 - Path's own raises on an unknown user
     try:
         url = make_url(location)
     except (ArgumentError, ValueError) as error:

@@ -11,6 +11,7 @@ from moodwatch.mention import Kind, Mention, Sentiment, from_microseconds, star_
 from moodwatch.store.schema import mentions
 
 _BEFORE_ANY_TIME = -(2**63)
+_SCORE_DETAILS = ("negative", "neutral", "positive", "truncated", "bug_report", "feature_request")
 
 
 class Score(Protocol):
@@ -58,12 +59,15 @@ class Revision(NamedTuple):
     feature_request: bool
     model: str
     correction: Sentiment | None
+    confirms_model: bool
     sentiment: Sentiment
 
     @classmethod
     def of(cls, mention: Mention, score: Score, model: str) -> "Revision":
         created_at = to_microseconds(mention.created_at) if mention.created_at else None
         updated_at = to_microseconds(mention.updated_at) if mention.updated_at else None
+        fetched_at = to_microseconds(mention.fetched_at) if mention.fetched_at else None
+        stated_time = created_at if updated_at is None else updated_at
         return cls(
             mention.subject,
             mention.source,
@@ -72,8 +76,8 @@ class Revision(NamedTuple):
             mention.text,
             created_at,
             updated_at,
-            created_at if updated_at is None else updated_at,
-            to_microseconds(mention.fetched_at) if mention.fetched_at else None,
+            fetched_at if stated_time is None else stated_time,
+            fetched_at,
             None if mention.rating is None else float(mention.rating),
             mention.version or None,
             mention.lang or None,
@@ -88,6 +92,7 @@ class Revision(NamedTuple):
             score.feature_request,
             model,
             None,
+            False,
             _uncorrected(score.sentiment, mention.rating),
         )
 
@@ -97,11 +102,16 @@ class Revision(NamedTuple):
 
     def corrected(self, correction: Sentiment | None) -> "Revision":
         sentiment = correction or _uncorrected(self.predicted, self.rating)
-        return self._replace(correction=correction, sentiment=sentiment)
+        return self._replace(
+            correction=correction, confirms_model=correction == self.predicted, sentiment=sentiment
+        )
+
+    def with_correction_of(self, other: "Revision") -> "Revision":
+        return self.corrected(other.correction)._replace(confirms_model=other.confirms_model)
 
     def rescored(self, score: Score, model: str) -> "Revision":
-        scored = Revision.of(self.mention(), score, model)
-        return scored._replace(fetched_at=self.fetched_at).corrected(self.correction)
+        details = {name: getattr(score, name) for name in _SCORE_DETAILS}
+        return self._replace(predicted=score.sentiment, model=model, **details).with_correction_of(self)
 
     def mention(self) -> Mention:
         return Mention(
@@ -110,7 +120,7 @@ class Revision(NamedTuple):
             subject=self.subject,
             source=self.source,
             kind=self.kind,
-            created_at=_time(self.created_at),
+            created_at=_time(self.created_at if self._is_dated() else self.revised_at),
             updated_at=_time(self.updated_at),
             rating=int(self.rating) if self.rating and self.rating.is_integer() else self.rating,
             version=self.version,
@@ -120,17 +130,17 @@ class Revision(NamedTuple):
             from_file=self.fetched_at is None,
         )
 
-    def content(self) -> tuple[object, ...]:
-        """What the source said, without when we fetched it or how we scored it."""
-        return (
-            *(self.kind, self.text, self.created_at, self.updated_at, self.rating),
-            *(self.version, self.lang, self.url, self.features),
-        )
+    def repeats(self, other: "Revision") -> bool:
+        """Whether the source said the same, at the same time."""
+        return self._content() == other._content() and self._stated_times() == other._stated_times()
 
     def outranks(self, other: "Revision") -> bool:
-        """A total order, so that the winner never depends on the order of arrival."""
-        mine, theirs = self._times(), other._times()
-        if mine != theirs or self.content() == other.content():
+        """Decided by the two revisions alone, so that the winner does not depend on the order of arrival."""
+        if self._is_dated() != other._is_dated() and self._content() == other._content():
+            # Sent again without its date, it is still the same mention, not an edit made today.
+            return self._is_dated()
+        mine, theirs = self._rank(), other._rank()
+        if mine != theirs or self.repeats(other):
             return mine > theirs
         return self._digest() > other._digest()
 
@@ -138,17 +148,25 @@ class Revision(NamedTuple):
         """A file row with other text and no new time is more likely a reused id than an edit."""
         return (
             self.fetched_at is None
-            and _wording(self.text) != _wording(stored.text)
+            and wording(self.text) != wording(stored.text)
             and self.revised_at in (None, stored.revised_at)
         )
 
-    def _times(self) -> tuple[int, ...]:
-        return tuple(
-            _BEFORE_ANY_TIME if time is None else time for time in (self.revised_at, self.fetched_at)
-        )
+    def _content(self) -> tuple[object, ...]:
+        return (self.kind, self.text, self.rating, self.version, self.lang, self.url, self.features)
+
+    def _stated_times(self) -> tuple[int | None, int | None]:
+        return (self.created_at, self.updated_at)
+
+    def _is_dated(self) -> bool:
+        return self._stated_times() != (None, None)
+
+    def _rank(self) -> tuple[int, ...]:
+        times = (self.revised_at if self._is_dated() else self.fetched_at, self.fetched_at)
+        return tuple(_BEFORE_ANY_TIME if time is None else time for time in times)
 
     def _digest(self) -> bytes:
-        return hashlib.blake2b(msgspec.json.encode(self.content())).digest()
+        return hashlib.blake2b(msgspec.json.encode((self._content(), self._stated_times()))).digest()
 
 
 COLUMNS = [mentions.c[field] for field in Revision._fields]
@@ -158,7 +176,7 @@ def _uncorrected(predicted: Sentiment, rating: float | None) -> Sentiment:
     return star_sentiment(rating) if predicted == "unscored" and rating is not None else predicted
 
 
-def _wording(text: str) -> list[str]:
+def wording(text: str) -> list[str]:
     """Without what saving a file again can change: line ends, spacing and Unicode form."""
     return unicodedata.normalize("NFC", text).split()
 

@@ -47,7 +47,7 @@ mentions = Table(
     Column("text", Text, nullable=False),
     Column("created_at", BigInteger),
     Column("updated_at", BigInteger),
-    # Event time: updated_at, else created_at. Null for an undated file row.
+    # Event time: updated_at, else created_at, else when it was first received. Null for an undated file row.
     Column("revised_at", BigInteger),
     Column("fetched_at", BigInteger),
     Column("rating", Double),
@@ -64,6 +64,8 @@ mentions = Table(
     Column("feature_request", Boolean, nullable=False),
     Column("model", Text, nullable=False),
     Column("correction", Text),
+    # The correction was the model's own answer when it was made.
+    Column("confirms_model", Boolean, nullable=False),
     # What counts: the correction, else the prediction, else the stars.
     Column("sentiment", Text, nullable=False),
     # Subject comes last because a deletion names only source and id.

@@ -84,5 +84,5 @@ def _conditions(search: Search) -> Iterator[ColumnElement[bool]]:
         yield mentions.c.revised_at >= to_microseconds(search.since)
     if search.until:
         yield mentions.c.revised_at < to_microseconds(search.until)
-    for word in (search.words or "").casefold().split():
+    for word in (search.words or "").encode(errors="replace").decode().casefold().split():
         yield func.casefold(mentions.c.text).contains(word, autoescape=True)

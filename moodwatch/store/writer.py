@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, or_, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from moodwatch.dead_letter import DeadLetter
-from moodwatch.mention import Mention
+from moodwatch.mention import SENTIMENTS, Mention
 from moodwatch.store.aggregates import AggregateChanges
 from moodwatch.store.bulk import insert_rows
 from moodwatch.store.dead_letters import add_dead_letters
@@ -60,7 +60,10 @@ def _save_winners(
         for source, ids in _ids_by_source(revisions)
         for row in connection.execute(select(deletions).where(_named(deletions, source, ids)))
     }
-    known_streams = set(map(tuple, connection.execute(select(streams.c.subject, streams.c.source))))
+    in_use = or_(*(streams.c[sentiment] > 0 for sentiment in SENTIMENTS))
+    known_streams = set(
+        map(tuple, connection.execute(select(streams.c.subject, streams.c.source).where(in_use)))
+    )
 
     winners: dict[tuple[str, ...], Revision] = {}
     for revision in revisions:
@@ -83,13 +86,13 @@ def _save_winners(
         elif not revision.outranks(stored):
             outcome.unchanged += 1
             continue
-        elif revision.content() == stored.content():
+        elif revision.repeats(stored):
             # The newer fetch time is kept, or a revision fetched in between could still win.
             revision = stored._replace(fetched_at=revision.fetched_at)
             outcome.unchanged += 1
         else:
             if stored.correction and revision.text == stored.text:
-                revision = revision.corrected(stored.correction)
+                revision = revision.with_correction_of(stored)
             changes.replace(stored, revision)
             outcome.edited += 1
         current[key] = winners[key] = revision

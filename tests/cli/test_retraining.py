@@ -5,6 +5,7 @@ import io
 import json
 import random
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ from moodwatch.mention import Mention
 from moodwatch.scoring.bundle import GRAPH_FILE, SHIPPED_MODEL, Bundle, Preparation
 from moodwatch.settings import Settings
 from moodwatch.store import models
+from moodwatch.store.corrections import correct
+from moodwatch.store.search import Search
 from moodwatch.stream.processor import Processor, Record
 from moodwatch.training.comparison import Comparison
 from moodwatch.training.datasets import Example, text_key
@@ -120,7 +123,10 @@ def test_corrections_outrank_stars_and_unknown_languages_stay_out(worker, store,
         [review(text, number, rating=5) for number, text in enumerate(texts)] + [review("Fine", 9)]
     )
     moodwatch("label", "0", "neutral"), moodwatch("label", "4", "negative")
-    assert {(e.text, e.label) for e in readable(store_examples(store), scorer)} == {(GOOD, 1), (BAD, 2)}
+    assert {(e.text, e.label) for e in readable([*chain(*store_examples(store))], scorer)} == {
+        (GOOD, 1),
+        (BAD, 2),
+    }
 
 
 def test_agreement_with_stars_leaves_out_three_stars_and_unknown_languages(worker, store):
@@ -137,7 +143,10 @@ def test_words_that_the_model_lacks_show_in_the_metrics(worker):
         return worker.metrics.registry.get_sample_value("moodwatch_worker_unknown_tokens_total")
 
     worker.process([review("this is a good app", 1), review(RUSSIAN, 2)])
-    assert (unknown(), worker.metrics.registry.get_sample_value("moodwatch_worker_sampled_tokens_total")) == (0, 5)
+    assert (unknown(), worker.metrics.registry.get_sample_value("moodwatch_worker_sampled_tokens_total")) == (
+        0,
+        5,
+    )
     worker.process([review("this is a good app for the snorfblattery", 3)])
     assert unknown() > 0
 
@@ -154,6 +163,42 @@ def test_the_newest_texts_are_held_out_and_none_is_on_both_sides():
 )
 def test_a_gain_within_noise_or_at_the_cost_of_complaints_is_not_better(p_value, negative_f1, is_better):
     assert Comparison(1000, 0.9, 0.93, 0.8, negative_f1, p_value).is_better is is_better
+
+
+@pytest.mark.parametrize(("wrong_of_ten", "can_judge"), [(10, False), (3, True)])
+def test_corrections_judge_a_model_only_if_people_labelled_its_right_answers_too(
+    worker, store, wrong_of_ten, can_judge
+):
+    worker.process([review(f"{GOOD} {chr(97 + n % 26)}", n, n, kind="post") for n in range(50)])
+    with store.writing() as connection:
+        for n in range(50):
+            correct(connection, Search(id=str(n)), "neutral" if n % 10 < wrong_of_ten else "positive")
+    fair, mistakes = store_examples(store)
+    assert (bool(fair), bool(mistakes)) == (can_judge, not can_judge)
+
+
+def test_mistakes_are_learned_and_never_held_out_unless_their_kind_cannot_be_judged():
+    reviews = [Example(f"text {chr(0x4E00 + n)}", label=n % 2, time=hour(n)) for n in range(600)]
+    mistakes = [Example(f"a corrected {kind}", kind, 0, time=hour(999)) for kind in ("review", "post")]
+    learned, held_out = hold_out_newest(reviews, mistakes)
+    assert [mistake in learned for mistake in mistakes] == [True, False]
+    assert not any(mistake in held_out for mistake in mistakes)
+
+
+def test_a_sheet_cannot_correct_a_text_that_has_since_changed(worker, store):
+    worker.process([review(BAD, 1), review(GOOD, 1, at=1)])
+    Path("sheet.csv").write_text(f'id,text,correction\n1,"{BAD}",negative\n')
+    assert "differs from this row's" in moodwatch("label", "--file", "sheet.csv").stderr
+    Path("sheet.csv").write_text(f'id,text,corection\n1,"{GOOD}",negative\n')
+    assert "column named correction" in moodwatch("label", "--file", "sheet.csv").stderr
+    assert totals(store) == {"positive": 1}
+
+
+def test_an_imported_file_without_ids_can_be_its_own_sheet(store):
+    Path("labels.csv").write_text("text,label\ngood,neutral\ngood,negative\n")
+    moodwatch("import", "labels.csv")
+    assert moodwatch("label", "--file", "labels.csv").stdout == "2 corrected\n"
+    assert totals(store) == {"neutral": 1, "negative": 1}
 
 
 def test_too_little_data_is_a_plain_message(worker, store):

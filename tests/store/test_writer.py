@@ -65,6 +65,21 @@ def test_of_two_revisions_with_one_time_the_later_fetch_wins(store):
     assert totals(store) == {"negative": 1}
 
 
+def test_sending_a_mention_again_without_a_time_does_not_move_it(store):
+    write(store, Mention(text="negative", id="dated", created_at=hour(0), fetched_at=hour(1)))
+    for fetched in (2, 9):
+        write(
+            store,
+            *(Mention(text="negative", id=name, fetched_at=hour(fetched)) for name in ("dated", "undated")),
+        )
+    assert {row.id: row.mention().created_at for row in stored(store)} == {
+        "dated": hour(0),
+        "undated": hour(2),
+    }
+    write(store, Mention(text="positive", id="undated", fetched_at=hour(10)))
+    assert stored(store, id="undated")[0].revised_at == to_microseconds(hour(10))
+
+
 def test_undated_rows_are_counted_but_stay_out_of_buckets(store):
     write(store, Mention(text="negative", id="1", from_file=True))
     assert (totals(store), buckets(store)) == ({"negative": 1}, {})
@@ -85,6 +100,8 @@ def test_subjects_past_the_limit_are_set_aside(store, monkeypatch):
     outcome = write(store, *(Mention(text="negative", id=str(n), subject=s) for n, s in enumerate("abca")))
     assert (outcome.added, outcome.refused) == (3, 1)
     assert "limit" in outcome.dead_letters[0].reason
+    write(store, Mention(text="", id="1", deleted=True))
+    assert write(store, Mention(text="negative", id="2", subject="c")).added == 1
 
 
 def test_a_failure_leaves_nothing_of_the_batch(store, monkeypatch):

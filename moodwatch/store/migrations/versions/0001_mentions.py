@@ -21,7 +21,7 @@ def upgrade() -> None:
         *_required(Text, "subject", "source", "id", "kind"),
         *_optional(BigInteger, "created_at", "updated_at", "revised_at", "fetched_at"),
         *_required(Text, "sentiment", "predicted", "model"),
-        *_required(Boolean, "truncated", "bug_report", "feature_request"),
+        *_required(Boolean, "truncated", "bug_report", "feature_request", "confirms_model"),
         *_optional(Double, "rating", "negative", "neutral", "positive"),
         *_optional(Text, "version", "lang", "url", "features", "correction"),
         # Last, so that reading the other columns never follows a long text's overflow pages.
