@@ -45,6 +45,8 @@ def load_settings(file: Path | None = None, **flags: object) -> Settings:
     values = _read_file(file or DEFAULT_FILE) if file or DEFAULT_FILE.exists() else {}
     values |= _read_environment()
     values |= {name: value for name, value in flags.items() if value is not None}
+    if "port" in values:
+        values.setdefault("public_url", f"http://127.0.0.1:{values['port']}")
     try:
         return msgspec.convert(values, Settings, strict=False)
     except msgspec.ValidationError as error:
@@ -55,9 +57,14 @@ def load_settings(file: Path | None = None, **flags: object) -> Settings:
 
 def _read_file(file: Path) -> dict[str, object]:
     try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise MoodwatchError(f"cannot read settings from {file}: {error}") from error
+    # Relative to the file, or a job started from another folder would quietly make a second store.
+    for name in ("store", "model"):
+        if isinstance(path := values.get(name), str) and "://" not in path and not path.startswith("~"):
+            values[name] = str(file.parent / path)
+    return values
 
 
 def _read_environment() -> dict[str, object]:

@@ -12,6 +12,13 @@ def test_flags_beat_variables_which_beat_the_file(monkeypatch):
     monkeypatch.setenv("MOODWATCH_STORE", "variable.db")
     settings = load_settings(store="flag.db", port=None)
     assert (settings.store, settings.port, settings.device) == ("flag.db", 2, "cpu")
+    assert settings.public_url == "http://127.0.0.1:2"
+
+
+def test_paths_in_a_settings_file_are_relative_to_it(tmp_path):
+    (tmp_path / "etc").mkdir()
+    (file := tmp_path / "etc/moodwatch.toml").write_text('store = "data.db"')
+    assert Path(load_settings(file).store) == tmp_path / "etc/data.db"
 
 
 @pytest.mark.parametrize(

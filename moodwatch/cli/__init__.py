@@ -1,11 +1,11 @@
 """The `moodwatch` command. Its modules import heavy libraries only inside the command that runs."""
 
-import logging
 from importlib import import_module
 from typing import Any
 
 import click
 
+from moodwatch.cli.logs import start_logging
 from moodwatch.errors import MoodwatchError
 
 # Command name to "module:function", in the order that --help lists them.
@@ -56,5 +56,4 @@ class Commands(click.Group):
 @click.version_option(package_name="moodwatch")
 def main() -> None:
     """Tells you when people turn against your app or brand, on which version and about what."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("moodwatch").setLevel(logging.INFO)
+    start_logging()

@@ -96,7 +96,8 @@ def _store(store: "Store") -> str:
 
     with store.writing() as connection:
         stored = sum(getattr(row, name) for row in stream_totals(connection) for name in SENTIMENTS)
-        return f"{store.path} has {stored:,} mentions and {count_dead_letters(connection):,} dead letters"
+        letters = count_dead_letters(connection)
+    return f"{store.path.resolve()} has {stored:,} mentions and {letters:,} dead letters"
 
 
 def _alerts(settings: "Settings", store: "Store") -> str:

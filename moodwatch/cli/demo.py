@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from moodwatch.cli import options
+from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
     from moodwatch.cli.process import Process
@@ -49,6 +50,7 @@ def demo(stay: bool | None, **flags: Any) -> None:
             mentions_topic=f"{topics}.mentions", dead_letters_topic=f"{topics}.dead-letters", **values
         )
         with Process(settings) as process:
+            _require_unused(process)
             process.add_worker()
             if settings.broker:
                 from moodwatch.ingest.kafka_topics import delete_topics
@@ -60,9 +62,16 @@ def demo(stay: bool | None, **flags: Any) -> None:
             process.run()
 
 
+def _require_unused(process: "Process") -> None:
+    from moodwatch.store.aggregates import stream_totals
+
+    with process.store.reading() as connection:
+        if stream_totals(connection):
+            raise MoodwatchError(f"{process.store.path} already holds mentions; give the demo a new --store")
+
+
 def _default_port() -> int:
     """The usual one, or any other if a real monitor has it."""
-    from moodwatch.errors import MoodwatchError
     from moodwatch.settings import Settings
     from moodwatch.web.server import Server
 

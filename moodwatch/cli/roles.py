@@ -155,7 +155,7 @@ def _poll_once(process: "Process", sources: list["Source"], *, detect: bool) -> 
     succeeded = threading.Event()
 
     def poll(stop: threading.Event) -> None:
-        all_read = poller.run_once()
+        all_read = poller.run_once(stop)
         process.wait_until_stored(stop)
         if detect and not stop.is_set():
             with closing(process.monitor) as monitor:

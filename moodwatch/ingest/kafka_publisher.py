@@ -1,5 +1,6 @@
 """Publishes mentions and copies of dead letters, and waits until Kafka has them."""
 
+import time
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -15,7 +16,7 @@ from moodwatch.store.database import Store
 from moodwatch.store.dead_letters import add_dead_letters
 
 DEAD_LETTER_COPY_CHARACTERS = 16_000
-DELIVERY_TIMEOUT_MILLISECONDS = 45_000
+DELIVERY_TIMEOUT_SECONDS = 45
 CLOSE_TIMEOUT_SECONDS = 2
 
 
@@ -28,7 +29,8 @@ class KafkaPublisher:
             self._producer = KafkaProducer(
                 bootstrap_servers=servers(settings),
                 compression_type="lz4",
-                delivery_timeout_ms=DELIVERY_TIMEOUT_MILLISECONDS,
+                delivery_timeout_ms=DELIVERY_TIMEOUT_SECONDS * 1000,
+                max_block_ms=DELIVERY_TIMEOUT_SECONDS * 1000,
                 allow_auto_create_topics=False,
             )
 
@@ -57,7 +59,9 @@ class KafkaPublisher:
         self._producer.close(timeout=CLOSE_TIMEOUT_SECONDS)
 
     def _send(self, topic: str, records: Iterable[bytes]) -> None:
+        # The producer's own timeout does not run while it cannot connect.
+        deadline = time.monotonic() + DELIVERY_TIMEOUT_SECONDS
         with broker_errors(self._settings, "publish to"):
             # No key: the store's result does not depend on order, so a busy subject can use every partition.
             for delivery in [self._producer.send(topic, record) for record in records]:
-                delivery.get()
+                delivery.get(timeout=max(0.001, deadline - time.monotonic()))

@@ -54,9 +54,9 @@ class Poller:
         """Poll until `stop` is set, whatever fails meanwhile."""
         self._supervise(Feed.follow, stop, roster=uuid.uuid4().hex)
 
-    def run_once(self) -> bool:
+    def run_once(self, stop: threading.Event | None = None) -> bool:
         """Poll each source to its end. True if all succeeded and no row was rejected."""
-        feeds = self._supervise(Feed.read_to_end, threading.Event(), roster=None)
+        feeds = self._supervise(Feed.read_to_end, stop or threading.Event(), roster=None)
         return all(feed.succeeded for feed in feeds)
 
     def _supervise(

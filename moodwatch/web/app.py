@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 from starlette.applications import Starlette
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
@@ -28,7 +28,10 @@ def build_app(store: Store, registry: CollectorRegistry, routes: Sequence[Route]
 
     return Starlette(
         routes=[Route("/metrics", metrics), Route("/healthz", health), *routes],
-        exception_handlers={MoodwatchError: _unavailable},
+        exception_handlers={
+            MoodwatchError: _unavailable,
+            ClientDisconnect: lambda request, error: Response(status_code=400),
+        },
     )
 
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from starlette.concurrency import run_in_threadpool
+from anyio import CapacityLimiter, to_thread
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -19,18 +19,27 @@ from moodwatch.web.guard import error_response
 MAX_BODY_BYTES = 10 * 1024 * 1024
 MAX_ITEMS = 50_000
 MAX_PROBLEMS_LISTED = 20
+MAX_REQUESTS_AT_ONCE = 16
+MAX_REQUESTS_WAITING = 64
 
 
 def intake_route(sink: Callable[[], Sink]) -> Route:
     """`sink` is called per request, so that a broker that is down cannot keep the server from starting."""
 
+    # Its own, so that requests waiting for a broker cannot starve /metrics.
+    threads = CapacityLimiter(MAX_REQUESTS_AT_ONCE)
+
     async def post_mentions(request: Request) -> Response:
+        if threads.statistics().tasks_waiting >= MAX_REQUESTS_WAITING:
+            return error_response(503, "too many requests are waiting; send it again shortly")
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_BODY_BYTES:
                 return error_response(413, f"the body is over {MAX_BODY_BYTES:,} bytes; send it in parts")
-        return await run_in_threadpool(accept, bytes(body), request.headers.get("idempotency-key"))
+        return await to_thread.run_sync(
+            accept, bytes(body), request.headers.get("idempotency-key"), limiter=threads
+        )
 
     def accept(body: bytes, idempotency_key: str | None) -> Response:
         now = datetime.now(UTC)
