@@ -35,6 +35,7 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z])|_")
 _EMOTICON = re.compile(r"[:;=]['-]?(?:\)+|\(+|[DPp/](?![\w/]))|</?3+(?![\w%])")
 _MOUTHS = {")": "😊", "(": "😞", "D": "😃", "P": "😛", "p": "😛", "/": "😕", "3": "❤"}
 _SHOUTED = re.compile(r"[A-Z][A-Z][A-Z][A-Z]+(?:[ '][A-Z]+\b)*[A-Za-z]*")
+_ANY_TRIPLE = re.compile(r"(.)\1\1", re.DOTALL)
 # A match runs to the end of its word, so that the mark of emphasis can follow the word.
 _STRETCHED_WORD = re.compile(r"([a-z!?.*])\1\1[a-z!?.*]*")
 _STRETCHED_RUN = re.compile(r"(.)\1\1+")
@@ -58,7 +59,8 @@ def clean(text: str) -> str:
     if ":" in text or ";" in text or "=" in text or "<" in text:
         text = _EMOTICON.sub(_emoticon_as_emoji, text)
     text = _SHOUTED.sub(_marked, text).lower()
-    text = _STRETCHED_WORD.sub(_unstretched_word, text)
+    if _ANY_TRIPLE.search(text):
+        text = _STRETCHED_WORD.sub(_unstretched_word, text)
     if "`" in text:
         text = text.replace("`", "'")
     if "'" in text:

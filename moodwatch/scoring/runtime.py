@@ -19,7 +19,7 @@ CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 DEVICES = ("auto", "cpu", "cuda")
 # On a CPU, larger batches spill the LSTM's buffers out of the cache and run up to 1.6 times slower.
-BATCH_TOKENS = {CPU: 640, CUDA: 131_072}
+BATCH_TOKENS = {CPU: 320, CUDA: 131_072}
 
 log = logging.getLogger(__name__)
 

@@ -58,7 +58,7 @@ class TfidfBaselines:
         sample = np.random.default_rng(0).permutation(len(labels))[:_SMALL_ROWS]
         small = features[sample][:, self._common_terms]
         self._on_all_terms = {
-            "TF-IDF, logistic regression": LogisticRegression(C=2, max_iter=300).fit(
+            "TF-IDF, logistic regression": LogisticRegression(C=2, solver="newton-cg").fit(
                 features, labels, weights
             ),
             "TF-IDF, multinomial naive Bayes": MultinomialNB(alpha=0.3).fit(features, labels, weights),

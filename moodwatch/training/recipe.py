@@ -22,7 +22,7 @@ class Recipe(msgspec.Struct, kw_only=True, frozen=True):
     seed: int = 0
     epochs: int = 6
     patience_epochs: int = 3
-    learning_rate: float = 4e-3
+    learning_rate: float = 5e-3
     dropout: float = 0.15
     word_dropout: float = 0.08
     # Pulls each token back towards its pretrained embedding.
@@ -36,6 +36,10 @@ class Recipe(msgspec.Struct, kw_only=True, frozen=True):
     complaint_weight: float = 0.1
     # When fine-tuning, rehearsed texts per labelled text.
     rehearsal_ratio: float = 1.0
+    # When fine-tuning, how far the result is moved back towards the model that it started from.
+    pull_back: float = 0.4
 
 
-FINE_TUNING = Recipe(embeddings=None, learning_rate=1e-3, embedding_decay=0.0, complaint_weight=0.0, epochs=5)
+FINE_TUNING = Recipe(
+    embeddings=None, learning_rate=2.5e-3, embedding_decay=0.0, complaint_weight=0.0, epochs=3
+)

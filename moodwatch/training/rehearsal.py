@@ -1,10 +1,11 @@
 """Keeps a fine-tuned model from forgetting, without the text that it first learned from.
 
 That text cannot be shipped, so the model rehearses on made-up strings of its own tokens, each with the
-answer that it gave before fine-tuning.
+answer that it gave before fine-tuning, and ends part of the way back towards its old weights.
 """
 
 import numpy as np
+import torch
 
 from moodwatch.mention import KINDS
 from moodwatch.training.corpus import Corpus
@@ -37,3 +38,10 @@ def with_rehearsal(corpus: Corpus, start: Trained, ratio: float, random: np.rand
     rehearsed.topic_targets[:, : topic_logits.shape[1]] = topic_logits.sigmoid().numpy()
     rehearsed.topic_weights[:] = 1
     return Corpus.joined([corpus, rehearsed])
+
+
+@torch.no_grad()
+def pull_back(tuned: Trained, start: Trained, share: float) -> None:
+    """Between the two sets of weights, general text recovers much sooner than the new domain's gain fades."""
+    for new, old in zip(tuned.network.parameters(), start.network.parameters(), strict=True):
+        new.lerp_(old, share)

@@ -19,7 +19,7 @@ from moodwatch.training.language import fit_language_weights
 from moodwatch.training.loop import Trainer
 from moodwatch.training.network import BiLstm, ProjectedEmbedding
 from moodwatch.training.recipe import Recipe
-from moodwatch.training.rehearsal import with_rehearsal
+from moodwatch.training.rehearsal import pull_back, with_rehearsal
 from moodwatch.training.topics import with_topics
 from moodwatch.training.trained import Trained
 from moodwatch.training.vocabulary import fit_vocabulary
@@ -61,6 +61,8 @@ def train(
     history = Trainer(trained.network, trained.encoder(), corpus, dev, recipe, device).fit(
         folder / _CHECKPOINT
     )
+    if start:
+        pull_back(trained, Trained.from_bundle(start), recipe.pull_back)
     if isinstance(trained.network.embedding, ProjectedEmbedding):
         trained.network.embedding = trained.network.embedding.merged()
     if len(learned_kinds := np.unique(corpus.kinds[corpus.class_targets.any(axis=1)])) == 1:
