@@ -8,18 +8,14 @@ Fails unless both stores and /metrics hold every row exactly once. Rates come fr
 import argparse
 import json
 import os
-import socket
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import httpx
+from processes import MOODWATCH, Usage, finish, require, serving, start
 from prometheus_client.parser import text_string_to_metric_families
 
 from moodwatch import Scorer
@@ -27,38 +23,6 @@ from moodwatch.ingest.files import FileOptions, read_mentions
 from moodwatch.mention import KINDS, SENTIMENTS, Kind, Mention
 from moodwatch.store.aggregates import stream_totals
 from moodwatch.store.database import Store
-
-MOODWATCH = [sys.executable, "-m", "moodwatch"]
-
-
-class Usage(NamedTuple):
-    cpu_seconds: float
-    peak_megabytes: float
-
-
-def start(*arguments: object) -> subprocess.Popen[bytes]:
-    return subprocess.Popen([*MOODWATCH, *map(str, arguments)], stdout=subprocess.DEVNULL)
-
-
-def finish(process: subprocess.Popen[bytes]) -> Usage:
-    """Peak memory is read while the process lives: its exit status would include ours before the fork."""
-    peak_kilobytes = 0
-    while True:
-        with suppress(OSError, IndexError):
-            peak_kilobytes = int(
-                Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-            )
-        pid, status, usage = os.wait4(process.pid, os.WNOHANG)
-        if pid:
-            process.returncode = os.waitstatus_to_exitcode(status)
-            require(process.returncode == 0, f"{process.args!r} exited with {process.returncode}")
-            return Usage(usage.ru_utime + usage.ru_stime, peak_kilobytes / 1024)
-        time.sleep(0.02)
-
-
-def require(condition: object, failure: str) -> None:
-    if not condition:
-        sys.exit(f"FAILED: {failure}")
 
 
 def wait_for(condition: Callable[[], object]) -> float:
@@ -85,15 +49,8 @@ def exported(store: Store) -> list[tuple[str, str, str]]:
 
 
 def mentions_total(store: Store) -> int:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = start("serve", "--store", store.path, "--port", port)
-    try:
-        with httpx.Client(transport=httpx.HTTPTransport(retries=8), trust_env=False) as client:
-            families = text_string_to_metric_families(client.get(f"http://127.0.0.1:{port}/metrics").text)
-    finally:
-        server.terminate()
-        server.wait()
+    with serving(store.path) as client:
+        families = text_string_to_metric_families(client.get("/metrics").text)
     samples = [sample for family in families for sample in family.samples]
     return int(sum(sample.value for sample in samples if sample.name == "moodwatch_mentions_total"))
 

@@ -7,6 +7,8 @@ from faust.types import TP
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = driver.logger
+
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
         # Faust sets this only together with its own transactions, which lose records.
@@ -16,6 +18,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
 class InOrderConsumer(driver.Consumer):
     """For an agent that acknowledges in order, so that its latest offset is always safe to commit."""
+
+    logger = driver.logger
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
