@@ -28,6 +28,7 @@ class SetReport(msgspec.Struct, omit_defaults=True):
     rows: int
     # The share that the model turned away as unreadable. Their guesses still count in the scores.
     unscored: float
+    unscored_by_language: dict[str, float] = {}
     methods: dict[str, Metrics] = {}
     # By topic, then by method.
     topics: dict[str, dict[str, ClassScores]] = {}
@@ -48,12 +49,15 @@ def evaluate(scorer: Scorer, sets: Sequence[DataSet], split: str, baselines: boo
     for data in scored_sets:
         examples = data[split]
         scores = scorer.score([e.text for e in examples], [e.kind for e in examples])
-        report = SetReport(
-            data.name, len(scores), float(np.mean([s.sentiment == "unscored" for s in scores]))
-        )
+        report = SetReport(data.name, len(scores), _unscored(scores))
         if data.use == "topics":
             report.topics = _topic_scores(examples, scores, topic_rows)
-        elif data.use != "foreign":
+        elif data.use == "foreign":
+            report.unscored_by_language = {
+                language: _unscored([s for s, e in zip(scores, examples, strict=True) if e.lang == language])
+                for language in sorted({example.lang for example in examples if example.lang})
+            }
+        else:
             methods = {
                 MODEL: np.array([[getattr(s, name) for name in POLARITIES] for s in scores], np.float32)
             }
@@ -62,6 +66,10 @@ def evaluate(scorer: Scorer, sets: Sequence[DataSet], split: str, baselines: boo
             report.methods = {name: measure(labels, probabilities) for name, probabilities in methods.items()}
         reports.append(report)
     return reports
+
+
+def _unscored(scores: list[Score]) -> float:
+    return float(np.mean([score.sentiment == "unscored" for score in scores]))
 
 
 def _fit_baselines(examples: list[Example]) -> Iterator[tuple[Kind, TfidfBaselines]]:

@@ -20,8 +20,12 @@ def print_reports(reports: Sequence[SetReport]) -> None:
     # A pipe has no width to keep within.
     console.width = console.width if console.is_terminal else 200
     for report in reports:
-        name = "".join(filter(str.isprintable, report.name))
-        console.print(f"{name}: {report.rows:,} rows, {report.unscored:.2%} turned away", style="bold")
+        console.print(
+            f"{_printable(report.name)}: {report.rows:,} rows, {report.unscored:.2%} turned away",
+            style="bold",
+        )
+        for language, share in report.unscored_by_language.items():
+            console.print(f"  {_printable(language)}: {share:.1%}")
         if report.methods:
             table = _table("Method", "Accuracy", "Macro recall", "Negative or positive", "Calibration error")
             for method, metrics in report.methods.items():
@@ -41,6 +45,10 @@ def draw_reports(reports: Sequence[SetReport], manifest: Manifest, folder: Path)
             _confusion_figure(report).savefig(folder / f"confusion-{report.name}.png")
     if epochs := msgspec.convert(manifest.training.get("epochs", []), list[dict[str, float]]):
         _curves_figure(epochs).savefig(folder / "training-curves.png")
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
 
 
 def _table(first: str, *numbers: str) -> Table:
