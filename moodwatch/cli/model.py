@@ -154,7 +154,9 @@ def needs_train_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MoodwatchError(f"this command needs {error.name}: pip install 'moodwatch[train]'") from error
+        raise MoodwatchError(
+            f"this command needs {error.name}: in moodwatch's source folder, run pip install '.[train]'"
+        ) from error
 
 
 @contextmanager

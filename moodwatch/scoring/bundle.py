@@ -98,7 +98,10 @@ class Bundle:
     @property
     def version(self) -> str:
         """A short id that changes whenever anything that affects a score does."""
-        return _checksum(msgspec.json.encode(msgspec.structs.replace(self.manifest, training={})))[:12]
+        # Stores record this id, so it must not change when a later release adds a field to the manifest.
+        manifest, preparation = self.manifest, self.manifest.preparation
+        behaviour = (manifest.classes, manifest.topics, preparation.steps, preparation.max_tokens)
+        return _checksum(msgspec.json.encode((behaviour, manifest.checksums)))[:12]
 
     @property
     def language_weights(self) -> NDArray[np.float32]:

@@ -73,7 +73,7 @@ def _open(graph: bytes, device: str) -> onnxruntime.InferenceSession:
                 return _open_cuda(graph)
             # ONNX Runtime's errors share no base class.
             except Exception as error:
-                missing = f"CUDA could not run the model ({error}); `pip install 'moodwatch[gpu]'` adds it"
+                missing = f"CUDA could not run the model ({error}); moodwatch's gpu extra installs it"
                 if device == "auto":
                     log.warning("scoring on the CPU: %s", missing)
         if device == "cuda":

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from moodwatch.scoring.bundle import Preparation
 from moodwatch.scoring.cleaning import clean
 
+# Saved models name their steps, so a step that behaves differently needs a new name.
 STEPS: dict[str, Callable[[str], str]] = {"clean": clean}
 # Ends each text in the joined batch. Every vocabulary has it.
 SEPARATOR = "¦"

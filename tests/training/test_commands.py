@@ -53,4 +53,4 @@ def test_mistakes_get_a_message(arguments, message):
 def test_without_pytorch_the_message_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "moodwatch.training.trained", raising=False)
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert "moodwatch[train]" in moodwatch("export", "run", "model").stderr
+    assert ".[train]" in moodwatch("export", "run", "model").stderr
