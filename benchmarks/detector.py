@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from moodwatch.scoring.judgement import judge
 from numpy.typing import NDArray
 from prometheus_client import generate_latest
 
@@ -46,7 +45,7 @@ ONSETS = {
     "replay-junio-2021-2023": ["2021-07-25"],
     "replay-threads-2023": ["2023-07-06T12:00"],
 }
-SHUFFLES = 40
+SHUFFLES = 300
 RUNS = 15
 
 
@@ -118,8 +117,11 @@ def replays(data: Path, rng: np.random.Generator) -> Iterator[list[object]]:
     for name, onsets in ONSETS.items():
         rows = read([data / name / "events.jsonl.xz"])
         times, negative = series(rows)
-        judged = judge(scorer, [Mention(text=row["text"], rating=row["rating"]) for row in rows])
-        by_model = np.array([judgement.sentiment == "negative" for judgement in judged])
+        counted = [
+            Revision.of(Mention(text=row["text"], rating=row["rating"]), score, scorer.model_version)
+            for row, score in zip(rows, scorer.score([row["text"] for row in rows]), strict=True)
+        ]
+        by_model = np.array([revision.sentiment == "negative" for revision in counted])
         alarms = [*(method(times, negative) for method in METHODS.values()), moodwatch(times, by_model)]
         for onset in onsets:
             firsts = [next((at for at in each if at >= microseconds(onset)), None) for each in alarms]

@@ -14,7 +14,7 @@ DAY = 24 * HOUR
 Resolution = Literal["recovered", "eased", "new-normal", "expired", "model-changed", "withdrawn"]
 
 # By sensitivity: the evidence that raises an alarm. False alarms are inversely proportional to it.
-THRESHOLDS = {"low": 1_000_000.0, "normal": 90_000.0, "high": 9_000.0}
+THRESHOLDS = {"low": 700_000.0, "normal": 70_000.0, "high": 7_000.0}
 LEARNING_MENTIONS = 50
 LONGEST_EPISODE = 28 * DAY
 
