@@ -27,4 +27,6 @@ def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.addFilter(_FewRepeats())
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=[handler])
+    # It warns whenever scoring keeps its thread waiting for a tenth of a second.
+    logging.getLogger("kafka.net.selector").setLevel(logging.ERROR)
     logging.getLogger("moodwatch").setLevel(logging.INFO)

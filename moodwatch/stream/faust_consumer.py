@@ -1,13 +1,17 @@
 """Faust's consumer, changed to cope with other producers' transactions and with gaps in offsets."""
 
+import logging
 from typing import Any
 
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
+# Under this module's name, Faust's chatter would show at moodwatch's level.
+_FAUST_LOG = logging.getLogger("faust.consumer")
+
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
-    logger = driver.logger
+    logger = _FAUST_LOG
 
     def _create_worker_consumer(self, transport: Any) -> Any:
         consumer = super()._create_worker_consumer(transport)
@@ -19,7 +23,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 class InOrderConsumer(driver.Consumer):
     """For an agent that acknowledges in order, so that its latest offset is always safe to commit."""
 
-    logger = driver.logger
+    logger = _FAUST_LOG
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
