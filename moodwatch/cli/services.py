@@ -1,6 +1,7 @@
 """Runs a process's services in threads, and stops them all when one ends or a signal arrives."""
 
 import logging
+import os
 import signal
 import threading
 import time
@@ -9,7 +10,7 @@ from collections.abc import Callable, Mapping
 Service = Callable[[threading.Event], None]
 
 # Under the ten seconds that Docker waits before it kills. Unfinished work is unacknowledged, so not lost.
-SHUTDOWN_SECONDS = 8
+SHUTDOWN_SECONDS = 6
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,11 @@ def run_services(services: Mapping[str, Service]) -> None:
     deadline = time.monotonic() + SHUTDOWN_SECONDS
     for thread in filter(threading.Thread.is_alive, threads):
         thread.join(max(0, deadline - time.monotonic()))
-        if thread.is_alive():
-            log.warning("%s did not stop within %d seconds", thread.name, SHUTDOWN_SECONDS)
+    if stuck := [thread.name for thread in threads if thread.is_alive()]:
+        for failure in failures:
+            log.error("%s", failure)
+        log.error("%s did not stop within %d seconds; exiting", " and ".join(stuck), SHUTDOWN_SECONDS)
+        # With the broker down Faust never stops, and an orderly exit would wait for its threads.
+        os._exit(1)
     if failures:
         raise failures[0]

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import msgspec
 from kafka import KafkaProducer
+from kafka.errors import KafkaTimeoutError
 
 from moodwatch.admission import admit
 from moodwatch.dead_letter import DeadLetter
@@ -17,7 +19,7 @@ from moodwatch.store.dead_letters import add_dead_letters
 
 DEAD_LETTER_COPY_CHARACTERS = 16_000
 DELIVERY_TIMEOUT_SECONDS = 45
-CLOSE_TIMEOUT_SECONDS = 2
+CLOSE_TIMEOUT_SECONDS = 1
 
 
 class KafkaPublisher:
@@ -56,7 +58,9 @@ class KafkaPublisher:
         self._send(self._settings.dead_letters_topic, map(msgspec.json.encode, copies))
 
     def close(self) -> None:
-        self._producer.close(timeout=CLOSE_TIMEOUT_SECONDS)
+        # Whatever is still unsent was never reported as delivered.
+        with suppress(KafkaTimeoutError):
+            self._producer.close(timeout=CLOSE_TIMEOUT_SECONDS)
 
     def _send(self, topic: str, records: Iterable[bytes]) -> None:
         # The producer's own timeout does not run while it cannot connect.

@@ -101,6 +101,11 @@ class FaustRunner:
                     await asyncio.to_thread(self._deliver, [_record(event) for event in events])
                     for event in events:
                         event.ack()
+        except Exception as error:
+            # Said and signalled first, since stopping Faust hangs while the broker is down.
+            log.error("the worker is stopping: %s", error)
+            stop.set()
+            raise
         finally:
             await app.stop()
 

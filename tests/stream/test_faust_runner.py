@@ -1,6 +1,6 @@
 import json
 import signal
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
@@ -11,6 +11,7 @@ from moodwatch.mention import Mention
 from moodwatch.store.database import Store, StoreError
 from moodwatch.stream.embedded import EmbeddedRunner
 from moodwatch.stream.processor import Processor
+from tests.kafka_broker import kafka_broker
 from tests.pipeline import BAD, GOOD, buckets, dead_letters, hour, metric, running, stored, totals
 from tests.stream.conftest import faust_worker
 from tests.support import wait_for
@@ -146,6 +147,19 @@ def test_a_worker_stopped_midway_ends_like_the_embedded_run(
         assert totals(store) == totals(store, "received_") == totals(embedded)
         without_score = [{key: row[:5] for key, row in buckets(each).items()} for each in (store, embedded)]
         assert without_score[0] == without_score[1]
+
+
+@pytest.mark.usefixtures("broker")
+def test_a_worker_exits_on_sigterm_while_the_broker_is_down(tmp_path, store):
+    with ExitStack() as own_broker:
+        address = own_broker.enter_context(kafka_broker(tmp_path))
+        with running("run", "--broker", address) as (process, client):
+            client.post("/api/mentions", json={"text": GOOD})
+            wait_for(lambda: count(store))
+            own_broker.close()
+            assert client.get("/metrics").is_success
+            process.terminate()
+            assert process.wait(60) in (0, 1)
 
 
 def test_a_worker_joining_and_leaving_loses_nothing(kafka_settings, publisher, store):
