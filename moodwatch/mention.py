@@ -36,12 +36,12 @@ class Mention(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     from_file: bool = False
 
     def __post_init__(self) -> None:
-        self.created_at = _in_utc(self.created_at)
-        self.updated_at = _in_utc(self.updated_at)
+        self.created_at = in_utc(self.created_at)
+        self.updated_at = in_utc(self.updated_at)
         # Many languages write an unset time as zero, which would put the mention outside every window.
         if self.updated_at and self.updated_at <= _EPOCH:
             self.updated_at = None
-        self.fetched_at = _in_utc(self.fetched_at)
+        self.fetched_at = in_utc(self.fetched_at)
 
     @property
     def revised_at(self) -> datetime | None:
@@ -63,7 +63,12 @@ def from_microseconds(microseconds: int) -> datetime:
     return _EPOCH + timedelta(microseconds=microseconds)
 
 
-def _in_utc(time: datetime | None) -> datetime | None:
+def optional_time(microseconds: int | None) -> datetime | None:
+    return None if microseconds is None else from_microseconds(microseconds)
+
+
+def in_utc(time: datetime | None) -> datetime | None:
+    """A time without a zone is taken to be in UTC."""
     if time is None or time.tzinfo is UTC:
         return time
     try:

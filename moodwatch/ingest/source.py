@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import msgspec
@@ -13,7 +13,7 @@ from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.budget import Budget
 from moodwatch.ingest.http import Http, SourceError
 from moodwatch.masking import mask
-from moodwatch.mention import Kind, Mention
+from moodwatch.mention import Kind, Mention, in_utc
 
 T = TypeVar("T")
 Item = Mention | DeadLetter
@@ -79,8 +79,7 @@ class Source(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True
         return table
 
     def __post_init__(self) -> None:
-        if self.since:
-            self.since = self.since.astimezone(UTC) if self.since.tzinfo else self.since.replace(tzinfo=UTC)
+        self.since = in_utc(self.since)
         self.subject = self.subject or shorten(self.default_subject())
         self.name = self.name or shorten(f"{self.type_name}:{self.target()}")
 

@@ -6,7 +6,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.mention import from_microseconds, to_microseconds
+from moodwatch.mention import from_microseconds, optional_time, to_microseconds
 from moodwatch.settings import Settings
 from moodwatch.signals.detector import Resolution
 from moodwatch.signals.evidence import SAMPLE_MENTIONS, Evidence, weigh
@@ -105,7 +105,7 @@ def describe(incident_id: int, subject: str, finding: Finding, evidence: Evidenc
         subject=subject,
         started_at=from_microseconds(finding.started_at),
         detected_at=rises[0].detected_at,
-        resolved_at=_time(finding.resolved_at),
+        resolved_at=optional_time(finding.resolved_at),
         resolution=finding.resolution,
         mentions=finding.mentions,
         negative=finding.negative,
@@ -148,10 +148,6 @@ def _stored(connection: Connection, row: IncidentRow, settings: Settings, topics
     evidence = gather_evidence(connection, row.subject, finding, topics) if topics else None
     return msgspec.structs.replace(
         describe(row.id, row.subject, finding, evidence),
-        acknowledged_at=_time(row.acknowledged_at),
+        acknowledged_at=optional_time(row.acknowledged_at),
         url=f"{settings.public_url.rstrip('/')}/incidents/{row.id}",
     )
-
-
-def _time(microseconds: int | None) -> datetime | None:
-    return None if microseconds is None else from_microseconds(microseconds)

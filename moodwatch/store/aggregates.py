@@ -11,9 +11,14 @@ from sqlalchemy.dialects.sqlite import Insert, insert
 from moodwatch.mention import SENTIMENTS, star_sentiment, to_microseconds
 from moodwatch.store.bulk import insert_rows
 from moodwatch.store.revision import Revision
-from moodwatch.store.schema import BUCKET_COUNTERS, BUCKET_MICROSECONDS, SCORE_UNITS, buckets, streams
-
-_STREAM_COUNTERS = (*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS))
+from moodwatch.store.schema import (
+    BUCKET_COUNTERS,
+    BUCKET_MICROSECONDS,
+    SCORE_UNITS,
+    STREAM_COUNTERS,
+    buckets,
+    streams,
+)
 
 
 class AggregateChanges:
@@ -21,7 +26,7 @@ class AggregateChanges:
 
     def __init__(self) -> None:
         self._streams: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(
-            lambda: dict.fromkeys(_STREAM_COUNTERS, 0)
+            lambda: dict.fromkeys(STREAM_COUNTERS, 0)
         )
         self._buckets: defaultdict[tuple[str, str, int], dict[str, int]] = defaultdict(
             lambda: dict.fromkeys(BUCKET_COUNTERS, 0)
@@ -113,5 +118,5 @@ def _adding(table: Table, counters: Sequence[str]) -> Insert:
     return statement.on_conflict_do_update(index_elements=table.primary_key, set_=updates)
 
 
-_ADD_TO_STREAMS = _adding(streams, _STREAM_COUNTERS)
+_ADD_TO_STREAMS = _adding(streams, STREAM_COUNTERS)
 _ADD_TO_BUCKETS = _adding(buckets, BUCKET_COUNTERS)

@@ -2,12 +2,18 @@
 
 import hashlib
 import unicodedata
-from datetime import datetime
 from typing import NamedTuple, Protocol
 
 import msgspec
 
-from moodwatch.mention import Kind, Mention, Sentiment, from_microseconds, star_sentiment, to_microseconds
+from moodwatch.mention import (
+    Kind,
+    Mention,
+    Sentiment,
+    optional_time,
+    star_sentiment,
+    to_microseconds,
+)
 from moodwatch.store.schema import mentions
 
 _BEFORE_ANY_TIME = -(2**63)
@@ -120,8 +126,8 @@ class Revision(NamedTuple):
             subject=self.subject,
             source=self.source,
             kind=self.kind,
-            created_at=_time(self.created_at if self._is_dated() else self.revised_at),
-            updated_at=_time(self.updated_at),
+            created_at=optional_time(self.created_at if self._is_dated() else self.revised_at),
+            updated_at=optional_time(self.updated_at),
             rating=int(self.rating) if self.rating and self.rating.is_integer() else self.rating,
             version=self.version,
             lang=self.lang,
@@ -179,7 +185,3 @@ def _uncorrected(predicted: Sentiment, rating: float | None) -> Sentiment:
 def wording(text: str) -> list[str]:
     """Without what saving a file again can change: line ends, spacing and Unicode form."""
     return unicodedata.normalize("NFC", text).split()
-
-
-def _time(microseconds: int | None) -> datetime | None:
-    return None if microseconds is None else from_microseconds(microseconds)

@@ -10,6 +10,8 @@ BUCKET_MICROSECONDS = 300 * 1_000_000
 # Scores are summed as integers, so that a sum never depends on the order of arrival.
 SCORE_UNITS = 1_000_000
 
+# Current mentions by sentiment, then first arrivals by the sentiment they had then.
+STREAM_COUNTERS = (*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS))
 BUCKET_COUNTERS = (
     *SENTIMENTS,
     # The model could not read the text. The counters after this one cover only texts that it could.
@@ -84,8 +86,7 @@ streams = Table(
     metadata,
     Column("subject", Text, primary_key=True),
     Column("source", Text, primary_key=True),
-    # Current mentions by sentiment, then first arrivals by the sentiment they had then.
-    *counters(*SENTIMENTS, *(f"received_{sentiment}" for sentiment in SENTIMENTS)),
+    *counters(*STREAM_COUNTERS),
     # The earliest event time touched since the detector last cleared it.
     Column("changed_from", BigInteger),
 )

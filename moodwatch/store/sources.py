@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.sqlite import insert
 
-from moodwatch.mention import from_microseconds, to_microseconds
+from moodwatch.mention import from_microseconds, optional_time, to_microseconds
 from moodwatch.store.schema import metadata
 
 Outcome = Literal["success", "empty", "partial", "failed"]
@@ -104,10 +104,10 @@ def source_health(connection: Connection, now: datetime | None = None) -> list[S
             feed=row.feed,
             subject=row.subject,
             source=row.source,
-            last_attempt_at=_time(row.last_attempt_at),
-            last_success_at=_time(row.last_success_at),
+            last_attempt_at=optional_time(row.last_attempt_at),
+            last_success_at=optional_time(row.last_success_at),
             stale_at=from_microseconds(row.stale_at),
-            newest_mention_at=_time(row.newest_mention_at),
+            newest_mention_at=optional_time(row.newest_mention_at),
             consecutive_failures=row.consecutive_failures,
             last_error=row.last_error,
             errors=row.errors,
@@ -265,7 +265,3 @@ def _among(ids: Collection[str]) -> list[ColumnElement[bool]]:
 
 def _of_source(source: str) -> ColumnElement[bool]:
     return feed_revisions.c.feed.in_(select(feeds.c.feed).where(feeds.c.source == source))
-
-
-def _time(microseconds: int | None) -> datetime | None:
-    return None if microseconds is None else from_microseconds(microseconds)

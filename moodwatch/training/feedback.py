@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.masking import mask
-from moodwatch.mention import KINDS, from_microseconds, star_sentiment
+from moodwatch.mention import KINDS, optional_time, star_sentiment
 from moodwatch.scoring.bundle import POLARITIES
 from moodwatch.scoring.scorer import Scorer
 from moodwatch.store.database import Store
@@ -64,8 +64,7 @@ def _is_a_sample(corrected: list[Revision]) -> bool:
 
 def _example(row: Revision) -> Example:
     label = POLARITIES.index(row.correction or star_sentiment(row.rating or 0))
-    time = None if row.revised_at is None else from_microseconds(row.revised_at)
-    return Example(row.text, row.kind, label, subject=row.subject, time=time)
+    return Example(row.text, row.kind, label, subject=row.subject, time=optional_time(row.revised_at))
 
 
 def readable(examples: Sequence[Example], scorer: Scorer) -> list[Example]:
