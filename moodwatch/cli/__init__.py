@@ -18,7 +18,7 @@ COMMANDS = {
     "score": "score:score",
     "import": "mentions:import_file",
     "mentions": "mentions:mentions",
-    "dead-letters": "mentions:dead_letters",
+    "dead-letters": "dead_letters:dead_letters",
     "incidents": "signals:incidents",
     "release": "signals:release",
     "backtest": "signals:backtest",
