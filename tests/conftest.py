@@ -6,6 +6,7 @@ import pytest
 from moodwatch.settings import Settings
 from moodwatch.store.database import Store
 from tests.kafka_broker import kafka_broker
+from tests.postgres_server import postgres_server
 from tests.support import require_program
 
 
@@ -21,6 +22,27 @@ def _no_ambient_settings(monkeypatch, tmp_path):
 def store(tmp_path):
     with Store(tmp_path / "moodwatch.db") as store:
         yield store
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_store(postgres):
+    with postgres.database() as url, Store(url) as store:
+        yield store
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def either_store(request, tmp_path):
+    if request.param == "postgres":
+        yield request.getfixturevalue("postgres_store")
+    else:
+        with Store(tmp_path / "moodwatch.db") as store:
+            yield store
 
 
 @pytest.fixture(scope="session")
@@ -44,7 +66,7 @@ def kafka_settings(broker, store, monkeypatch):
     name = uuid.uuid4().hex
     values = {
         "broker": broker,
-        "store": str(store.path),
+        "store": store.location,
         "mentions_topic": f"{name}.mentions",
         "dead_letters_topic": f"{name}.dead-letters",
     }
