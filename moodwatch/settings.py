@@ -25,11 +25,21 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=
     ingest_port: Port = 8402
     public_url: str = "http://127.0.0.1:8400"
     token: str | None = None
+    stall_seconds: Annotated[int, msgspec.Meta(ge=5)] = 120
 
     broker: str | None = None
     mentions_topic: str = "moodwatch.mentions"
     dead_letters_topic: str = "moodwatch.dead-letters"
+    scored_topic: str | None = None
     consumer_group: str | None = None
+    # None turns TLS on as soon as any setting below it is given, so that no password travels in the clear.
+    broker_tls: bool | None = None
+    broker_ca_file: str | None = None
+    broker_certificate_file: str | None = None
+    broker_key_file: str | None = None
+    broker_username: str | None = None
+    broker_password: str | None = None
+    broker_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
 
     # A shorthand such as "play:com.spotify.music", or a table that the named source validates.
     sources: list[str | dict[str, Any]] = []
@@ -61,7 +71,7 @@ def _read_file(file: Path) -> dict[str, object]:
     except (OSError, ValueError) as error:
         raise MoodwatchError(f"cannot read settings from {file}: {error}") from error
     # Relative to the file, or a job started from another folder would quietly make a second store.
-    for name in ("store", "model"):
+    for name in ("store", "model", "broker_ca_file", "broker_certificate_file", "broker_key_file"):
         if isinstance(path := values.get(name), str) and "://" not in path and not path.startswith("~"):
             values[name] = str(file.parent / path)
     return values
