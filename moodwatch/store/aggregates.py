@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, case, func, select
-from sqlalchemy.dialects.sqlite import Insert, insert
+from sqlalchemy import Connection, Row, func, select
 
 from moodwatch.mention import SENTIMENTS, star_sentiment, to_microseconds
 from moodwatch.store.bulk import insert_rows
+from moodwatch.store.dialect import Insert, least
 from moodwatch.store.revision import Revision
 from moodwatch.store.schema import (
     BUCKET_COUNTERS,
@@ -67,9 +67,9 @@ class AggregateChanges:
         rows = [
             (*key, *counts.values(), self._changed_from.get(key)) for key, counts in self._streams.items()
         ]
-        insert_rows(connection, _ADD_TO_STREAMS, streams.c.keys(), rows)
+        insert_rows(connection, streams, streams.c.keys(), rows, _add_to_streams)
         rows = [(*key, *counts.values()) for key, counts in self._buckets.items()]
-        insert_rows(connection, _ADD_TO_BUCKETS, buckets.c.keys(), rows)
+        insert_rows(connection, buckets, buckets.c.keys(), rows, _add_to_buckets)
 
 
 def stream_totals(connection: Connection) -> Sequence[Row[Any]]:
@@ -109,14 +109,15 @@ def counts_since(connection: Connection, start: datetime) -> dict[tuple[str, str
     }
 
 
-def _adding(table: Table, counters: Sequence[str]) -> Insert:
-    statement = insert(table)
-    updates: dict[str, Any] = {name: table.c[name] + statement.excluded[name] for name in counters}
-    if table is streams:
-        old, new = streams.c.changed_from, statement.excluded.changed_from
-        updates["changed_from"] = case((new < old, new), else_=func.coalesce(old, new))
-    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=updates)
+def _add_to_streams(statement: Insert) -> Insert:
+    changed_from = least(streams.c.changed_from, statement.excluded.changed_from)
+    return _adding(statement, STREAM_COUNTERS, changed_from=changed_from)
 
 
-_ADD_TO_STREAMS = _adding(streams, STREAM_COUNTERS)
-_ADD_TO_BUCKETS = _adding(buckets, BUCKET_COUNTERS)
+def _add_to_buckets(statement: Insert) -> Insert:
+    return _adding(statement, BUCKET_COUNTERS)
+
+
+def _adding(statement: Insert, counters: Sequence[str], **others: Any) -> Insert:
+    sums = {name: statement.table.c[name] + statement.excluded[name] for name in counters}
+    return statement.on_conflict_do_update(index_elements=statement.table.primary_key, set_=sums | others)

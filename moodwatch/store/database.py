@@ -1,83 +1,101 @@
 """Opens the store and hands out transactions."""
 
 import os
-import sqlite3
+import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
-from sqlalchemy import URL, Connection, create_engine, event, make_url, select
-from sqlalchemy.exc import ArgumentError, DatabaseError, OperationalError
+from sqlalchemy import URL, Connection, Engine, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from moodwatch.errors import MoodwatchError
 from moodwatch.store import migrations, schema
+from moodwatch.store.errors import StoreError as StoreError
+from moodwatch.store.sqlite import SQLite
 
 LOCK_TIMEOUT_SECONDS = 60
+# Long enough for another worker's batch, short enough to exit within ten seconds.
+_STOPPING_SECONDS = 3
 
-_PRAGMAS = (
-    # Anything less lets a power cut drop commits whose Kafka offsets are already acknowledged.
-    "synchronous=FULL",
-    # A deleted text must not linger in free pages.
-    "secure_delete=ON",
-    "cache_size=-65536",
-    "wal_autocheckpoint=20000",
-)
+_FORMS = "a file path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
+# Taken for a path, a mistyped URL or a list of libpq keywords would become a new file named after a password.
+_MEANT_FOR_A_SERVER = re.compile(r".*://|\s*postgres(ql)?:|\s*(host|dbname|user|password)=", re.IGNORECASE)
 
 
-class StoreError(MoodwatchError):
-    """The database is missing, locked, full or damaged."""
+class Database(Protocol):
+    """What differs between SQLite and PostgreSQL in opening a store and starting a transaction."""
+
+    engine: Engine
+    path: Path | None
+    name: str
+    location: str
+
+    @property
+    def begin_reading(self) -> Sequence[str]: ...
+    @property
+    def begin_writing(self) -> Sequence[str]: ...
+    @property
+    def set_up(self) -> Sequence[str]:
+        """Run outside a transaction, before migrations."""
+
+    def is_locked(self, error: DBAPIError) -> bool:
+        """Whether waiting longer could help."""
+
+    def trouble(self, error: DBAPIError) -> str | None:
+        """What to tell the store's owner, or None for a bug, which needs its traceback."""
 
 
 class Store:
-    """A migrated database, safe to share between threads."""
+    """A migrated database, safe to share between threads and processes."""
 
     def __init__(self, location: str | Path, *, create: bool = True) -> None:
-        self.path = _sqlite_path(str(location))
-        if not create and not self.path.exists():
-            raise StoreError(f"there is no store at {self.path}; name yours with --store")
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise StoreError(f"cannot create the store {self.path}: {error}") from error
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(self.path)),
-            connect_args={"timeout": LOCK_TIMEOUT_SECONDS, "isolation_level": None},
-            # Error messages would otherwise copy review text into logs.
-            hide_parameters=True,
-            # Reusing the latest connection keeps one page cache warm instead of filling several.
-            pool_use_lifo=True,
-            max_overflow=-1,
-        )
-        event.listen(self._engine, "connect", _configure)
+        self._database = _database_at(str(location), create)
+        # The SQLite file, if it is one.
+        self.path = self._database.path
+        # For messages: it holds no password.
+        self.name = self._database.name
+        # For opening the store again. Never show it.
+        self.location = self._database.location
         # SQLite's own wait polls, so a busy writer thread could starve the others.
         self._write_lock = threading.Lock()
-        with self.reading() as connection:
-            is_current = migrations.is_current(connection)
-        if not is_current:
-            # The mode stays with the file, so it is set only once the file is known to be ours.
-            with self._transaction("PRAGMA journal_mode=WAL"):
-                pass
-            with self.writing() as connection:
-                migrations.upgrade(connection)
-        with self.reading() as connection:
-            self.id: str = connection.execute(select(schema.identity.c.store_id)).scalar_one()
+        self._impatient = threading.Event()
+        try:
+            self._migrate(create)
+            with self.reading() as connection:
+                self.id: str = connection.execute(select(schema.identity.c.store_id)).scalar_one()
+        except BaseException:
+            self.close()
+            raise
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """A consistent snapshot that never blocks writers."""
-        with self._transaction("BEGIN") as connection:
+        with self._transaction(self._database.begin_reading) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """The only writer until the block ends; durable once it has. Do not nest."""
-        with self._write_lock, self._transaction("BEGIN IMMEDIATE") as connection:
+        """The only writer, of any process, until the block ends; durable once it has. Do not nest."""
+        with self._write_lock, self._transaction(self._database.begin_writing) as connection:
             yield connection
 
+    @contextmanager
+    def maintaining(self) -> Iterator[Connection]:
+        """For statements that cannot run in a transaction, such as VACUUM."""
+        with self._transaction(()) as connection:
+            if self.path is None:
+                connection.exec_driver_sql("COMMIT")
+            yield connection
+
+    def stop_waiting(self) -> None:
+        """From now on a locked store fails within seconds, so that a process that is told to stop can."""
+        self._impatient.set()
+
     def close(self) -> None:
-        self._engine.dispose()
+        self._database.engine.dispose()
 
     def __enter__(self) -> Self:
         return self
@@ -85,34 +103,76 @@ class Store:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def _migrate(self, create: bool) -> None:
+        with self.reading() as connection:
+            if migrations.is_current(connection, self.name):
+                return
+            if not create and migrations.is_empty(connection):
+                raise StoreError(f"there is no store at {self.name}; name yours with --store")
+        # SQLite's journal mode stays with the file, so it is set only once the file is known to be ours.
+        with self._transaction(self._database.set_up):
+            pass
+        with self.writing() as connection:
+            # Another process may have got the lock first.
+            if not migrations.is_current(connection, self.name):
+                migrations.upgrade(connection)
+
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, begin: Sequence[str]) -> Iterator[Connection]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(begin)
-                yield connection
-        except DatabaseError as error:
-            if type(error) not in (DatabaseError, OperationalError):
-                raise  # A broken constraint or query is a bug, and needs its traceback.
-            raise StoreError(f"cannot use the store {self.path}: {error.orig}") from error
+            with ExitStack() as transaction:
+                yield self._begin(begin, transaction)
+        except DBAPIError as error:
+            if (trouble := self._database.trouble(error)) is None:
+                raise
+            raise StoreError(f"cannot use the store {self.name}: {trouble}") from error
+
+    def _begin(self, statements: Sequence[str], transaction: ExitStack) -> Connection:
+        started = time.monotonic()
+        while True:
+            try:
+                with ExitStack() as attempt:
+                    connection = attempt.enter_context(self._database.engine.begin())
+                    for statement in statements:
+                        connection.exec_driver_sql(statement).close()
+                    transaction.push(attempt.pop_all())
+                    return connection
+            except DBAPIError as error:
+                if not self._database.is_locked(error):
+                    raise
+                waited = time.monotonic() - started
+                if waited > (_STOPPING_SECONDS if self._impatient.is_set() else LOCK_TIMEOUT_SECONDS):
+                    raise StoreError(
+                        f"cannot use the store {self.name}: another process has kept it locked "
+                        f"for {waited:.0f} s; let that one finish or stop it"
+                    ) from error
+                # SQLite does not wait at all where waiting could deadlock.
+                time.sleep(0.001)
 
 
-def _sqlite_path(location: str) -> Path:
+def _database_at(location: str, create: bool) -> Database:
     if location.endswith(":memory:"):
         raise StoreError("the store must be a file, since threads and processes share it")
-    if "://" not in location:
-        return Path(os.path.expanduser(location))  # noqa: PTH111 - Path's own raises on an unknown user
+    if not _MEANT_FOR_A_SERVER.match(location):
+        # Path's own raises on an unknown user.
+        return SQLite(Path(os.path.expanduser(location)), create=create)  # noqa: PTH111
+    url = _parsed(location)
+    if url.get_backend_name() == "sqlite" and url.database:
+        return SQLite(Path(url.database), create=create)
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise StoreError(f"the store is SQLite or PostgreSQL, so give {_FORMS}")
     try:
-        url = make_url(location)
-    except (ArgumentError, ValueError) as error:
-        raise StoreError("the store is neither a file path nor a sqlite:///PATH URL") from error
-    if url.get_backend_name() != "sqlite" or not url.database:
-        raise StoreError(f"cannot open {url}: the store is SQLite, so give a file path or sqlite:///PATH")
-    return Path(url.database)
+        from moodwatch.store.postgres import PostgreSQL
+    except ImportError as error:
+        raise StoreError("PostgreSQL needs its driver: pip install 'moodwatch[postgres]'") from error
+    return PostgreSQL(url)
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in _PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
-    # SQLite's own lower() and LIKE know only ASCII.
-    connection.create_function("casefold", 1, str.casefold, deterministic=True)
+def _parsed(location: str) -> URL:
+    """No message quotes the URL: when it is malformed, any part of it may be the password."""
+    if location.count("@") > 1 and not location.startswith("sqlite"):
+        raise StoreError("the store's URL has more than one @; write those in a user or password as %40")
+    try:
+        return make_url(location)
+    except (ArgumentError, ValueError):
+        raise StoreError(f"cannot read the store's URL; give {_FORMS}") from None

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection, func, select
-from sqlalchemy.dialects.sqlite import insert
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import to_microseconds
+from moodwatch.store.dialect import insert
 from moodwatch.store.schema import dead_letters, deletions
 
 
@@ -28,7 +28,7 @@ def add_dead_letters(connection: Connection, letters: Sequence[DeadLetter]) -> N
         for letter in letters
     ]
     if rows:
-        connection.execute(insert(dead_letters).on_conflict_do_nothing(), rows)
+        connection.execute(insert(connection, dead_letters).on_conflict_do_nothing(), rows)
 
 
 def count_dead_letters(connection: Connection) -> int:
@@ -37,7 +37,8 @@ def count_dead_letters(connection: Connection) -> int:
 
 def list_dead_letters(connection: Connection) -> Iterator[DeadLetter]:
     columns = [dead_letters.c[field] for field in DeadLetter.__struct_fields__]
-    for row in connection.execute(select(*columns).order_by(dead_letters.c.received_at)):
+    oldest_first = select(*columns).order_by(dead_letters.c.received_at)
+    for row in connection.execute(oldest_first.execution_options(yield_per=1_000)):
         yield DeadLetter(**row._asdict())
 
 

@@ -17,8 +17,8 @@ from sqlalchemy import (
     select,
     update,
 )
-from sqlalchemy.dialects.sqlite import insert
 
+from moodwatch.store.dialect import insert, least
 from moodwatch.store.schema import metadata, streams
 
 BEFORE_ANY_TIME = -(2**63)
@@ -78,17 +78,19 @@ def claim_changes(connection: Connection, threshold: float) -> Sequence[Row[Any]
     """
     is_changed = streams.c.changed_from.is_not(None)
     changed = select(streams.c.subject, streams.c.source, streams.c.changed_from).where(is_changed)
-    claim = insert(detectors).from_select(["subject", "source", "stale_from"], changed)
-    new = claim.excluded.stale_from
-    earliest = func.min(func.coalesce(detectors.c.stale_from, new), new)
+    claim = insert(connection, detectors).from_select(["subject", "source", "stale_from"], changed)
+    earliest = least(detectors.c.stale_from, claim.excluded.stale_from)
     claims = detectors.c.claims + 1
     connection.execute(
-        claim.on_conflict_do_update(detectors.primary_key, set_={"stale_from": earliest, "claims": claims})
+        claim.on_conflict_do_update(
+            index_elements=detectors.primary_key, set_={"stale_from": earliest, "claims": claims}
+        )
     )
     connection.execute(update(streams).where(is_changed).values(changed_from=None))
     retuned = detectors.c.threshold != threshold
     connection.execute(update(detectors).where(retuned).values(stale_from=BEFORE_ANY_TIME, claims=claims))
-    return connection.execute(select(detectors).where(detectors.c.stale_from.is_not(None))).all()
+    stale = select(detectors).where(detectors.c.stale_from.is_not(None))
+    return connection.execute(stale.order_by(*detectors.primary_key)).all()
 
 
 def has_unseen_changes(connection: Connection) -> bool:
@@ -116,7 +118,7 @@ def replace_checkpoints(
     connection.execute(delete(checkpoints).where(stream.rows_of(checkpoints), checkpoints.c.time > after))
     if states:
         rows = [{**stream._asdict(), "time": time, "state": state} for time, state in states.items()]
-        connection.execute(insert(checkpoints), rows)
+        connection.execute(checkpoints.insert(), rows)
 
 
 def save_detector(connection: Connection, stream: Stream, claims: int, **values: object) -> bool:
@@ -152,7 +154,7 @@ def baselines(connection: Connection) -> dict[Stream, float | None]:
 
 def record_run(connection: Connection, time: int) -> None:
     connection.execute(delete(runs))
-    connection.execute(insert(runs).values(finished_at=time))
+    connection.execute(runs.insert().values(finished_at=time))
 
 
 def last_run(connection: Connection) -> int | None:
@@ -162,7 +164,7 @@ def last_run(connection: Connection) -> int | None:
 def save_summaries(connection: Connection, fresh: Mapping[str, str], keep: Collection[str]) -> None:
     connection.execute(delete(summaries).where(summaries.c.subject.not_in(set(keep) - set(fresh))))
     if fresh:
-        connection.execute(insert(summaries), [{"subject": key, "summary": fresh[key]} for key in fresh])
+        connection.execute(summaries.insert(), [{"subject": key, "summary": fresh[key]} for key in fresh])
 
 
 def load_summaries(connection: Connection) -> dict[str, str]:

@@ -51,7 +51,7 @@ def instants(connection: Connection, stream: Stream, after: int) -> Iterable[tup
         select(_TIME, mentions.c.model, func.count(), _NEGATIVE)
         .where(stream.rows_of(mentions), after < _TIME, _SCORED)
         .group_by(_TIME, mentions.c.model)
-        .order_by(_TIME, mentions.c.model)
+        .order_by(_TIME.nulls_first(), mentions.c.model)
         .execution_options(yield_per=5_000)
     )
 
@@ -112,9 +112,9 @@ def last_on_version(connection: Connection, stream: Stream, version: str, limit:
 def complaints_since(connection: Connection, stream: Stream, start: int) -> Iterable[tuple[int, str]]:
     """Time and text of each mention that is not positive."""
     return connection.execute(
-        select(_TIME, _EXCERPT).where(
-            stream.rows_of(mentions), start <= _TIME, mentions.c.sentiment != "positive"
-        )
+        select(_TIME, _EXCERPT)
+        .where(stream.rows_of(mentions), start <= _TIME, mentions.c.sentiment != "positive")
+        .execution_options(yield_per=5_000)
     )
 
 
@@ -137,5 +137,7 @@ def _excerpts(
         *(columns.sentiment, columns.rating, columns.version, columns.url),
     )
     query = query.where(stream.rows_of(mentions), which, _SCORED)
-    query = query.order_by(_TIME.desc() if newest_first else _TIME, columns.id).limit(limit)
+    query = query.order_by(
+        _TIME.desc().nulls_last() if newest_first else _TIME.nulls_first(), columns.id
+    ).limit(limit)
     return [Excerpt(*row) for row in connection.execute(query)]

@@ -9,7 +9,6 @@ from sqlalchemy import (
     Column,
     Connection,
     Index,
-    Integer,
     Table,
     Text,
     delete,
@@ -19,14 +18,14 @@ from sqlalchemy import (
     update,
 )
 
-from moodwatch.store.schema import metadata
+from moodwatch.store.schema import RowNumber, metadata
 
 _LARGEST_ID = 2**63 - 1
 
 incidents = Table(
     "incidents",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", RowNumber, primary_key=True),
     Column("subject", Text, nullable=False),
     Column("finding", Text, nullable=False),
     Column("started_at", BigInteger, nullable=False),
@@ -44,8 +43,8 @@ incidents = Table(
 notifications = Table(
     "notifications",
     metadata,
-    Column("id", Integer, primary_key=True),
-    Column("incident", Integer, nullable=False),
+    Column("id", RowNumber, primary_key=True),
+    Column("incident", RowNumber, nullable=False),
     Column("event", Text, nullable=False),
     # Short hashes of the targets that have it, separated by spaces. The URLs themselves are secrets.
     Column("delivered_to", Text, nullable=False),
@@ -102,7 +101,8 @@ def find_incident(connection: Connection, incident_id: int) -> IncidentRow | Non
 def active_incidents(connection: Connection) -> list[IncidentRow]:
     """Those that are open, or whose end has yet to be announced. The earliest to start comes first."""
     is_active = incidents.c.resolved_at.is_(None) | incidents.c.announced
-    rows = connection.execute(select(incidents).where(is_active).order_by(incidents.c.started_at))
+    query = select(incidents).where(is_active).order_by(incidents.c.started_at, incidents.c.id)
+    rows = connection.execute(query)
     return [IncidentRow(**row._asdict()) for row in rows]
 
 

@@ -8,7 +8,6 @@ from sqlalchemy import (
     BigInteger,
     Column,
     Connection,
-    Integer,
     LargeBinary,
     Row,
     Table,
@@ -19,7 +18,7 @@ from sqlalchemy import (
 )
 
 from moodwatch.mention import to_microseconds
-from moodwatch.store.schema import metadata
+from moodwatch.store.schema import RowNumber, metadata
 
 RetrainOutcome = Literal["promoted", "not-better", "too-little-data", "failed"]
 RETRAIN_OUTCOMES: tuple[RetrainOutcome, ...] = get_args(RetrainOutcome)
@@ -46,7 +45,7 @@ model_files = Table(
 promotions = Table(
     "promotions",
     metadata,
-    Column("number", Integer, primary_key=True),
+    Column("number", RowNumber, primary_key=True),
     Column("version", Text),
     Column("promoted_at", BigInteger, nullable=False),
 )
@@ -54,7 +53,7 @@ promotions = Table(
 retrains = Table(
     "retrains",
     metadata,
-    Column("number", Integer, primary_key=True),
+    Column("number", RowNumber, primary_key=True),
     Column("finished_at", BigInteger, nullable=False),
     Column("outcome", Text, nullable=False),
     Column("message", Text, nullable=False),

@@ -13,15 +13,16 @@ from sqlalchemy import (
     Connection,
     Table,
     Text,
+    case,
     delete,
-    func,
     or_,
     select,
     update,
 )
-from sqlalchemy.dialects.sqlite import insert
 
 from moodwatch.mention import from_microseconds, optional_time, to_microseconds
+from moodwatch.store.bulk import insert_rows
+from moodwatch.store.dialect import Insert, among, fits_index, insert
 from moodwatch.store.schema import metadata
 
 Outcome = Literal["success", "empty", "partial", "failed"]
@@ -144,7 +145,7 @@ def register(
     }
     stale_at = to_microseconds(now + stale_after)
     if known is None:
-        connection.execute(insert(feeds).values(feed=feed, stale_at=stale_at, **values))
+        connection.execute(feeds.insert().values(feed=feed, stale_at=stale_at, **values))
         return
     if known.fingerprint != fingerprint:
         values["position"] = None
@@ -181,8 +182,8 @@ def load_position(connection: Connection, feed: str) -> str | None:
 def save_position(connection: Connection, feed: str, position: str, newest: datetime | None) -> None:
     values: dict[str, object] = {"position": position}
     if newest:
-        before = func.coalesce(feeds.c.newest_mention_at, 0)
-        values["newest_mention_at"] = func.max(before, to_microseconds(newest))
+        before, time = feeds.c.newest_mention_at, to_microseconds(newest)
+        values["newest_mention_at"] = case((before > time, before), else_=time)
     connection.execute(update(feeds).where(feeds.c.feed == feed).values(values))
 
 
@@ -210,12 +211,9 @@ def record_poll(
 
 def load_revisions(connection: Connection, feed: str, ids: Collection[str]) -> dict[str, tuple[int, int]]:
     """For each of these ids that the feed has published: its hash, and when it was last seen."""
-    query = select(feed_revisions).where(feed_revisions.c.feed == feed)
-    return {
-        row.id: (row.hash, row.seen_at)
-        for these in _among(ids)
-        for row in connection.execute(query.where(these))
-    }
+    these = among(connection, feed_revisions.c.id, ids)
+    rows = connection.execute(select(feed_revisions).where(feed_revisions.c.feed == feed, these))
+    return {row.id: (row.hash, row.seen_at) for row in rows}
 
 
 def published_ids(
@@ -224,18 +222,24 @@ def published_ids(
     """Which of `ids`, and which under `prefixes`, any present or past feed of the source has published."""
     query = select(feed_revisions.c.id).where(_of_source(source))
     under = [feed_revisions.c.id.between(prefix, prefix + "\U0010ffff") for prefix in prefixes]
-    return {id for these in (*_among(ids), *under) for id in connection.scalars(query.where(these))}
+    listed = among(connection, feed_revisions.c.id, ids)
+    return {id for these in (listed, *under) for id in connection.scalars(query.where(these))}
 
 
 def save_revisions(connection: Connection, feed: str, hashes: Mapping[str, int], now: datetime) -> None:
     seen_at = to_microseconds(now)
-    if rows := [{"feed": feed, "id": id, "hash": hash, "seen_at": seen_at} for id, hash in hashes.items()]:
-        connection.execute(insert(feed_revisions).prefix_with("OR REPLACE"), rows)
+    # An id with a NUL is refused as a mention, and PostgreSQL would take it for another.
+    rows = [
+        (feed, id, hash, seen_at)
+        for id, hash in hashes.items()
+        if "\0" not in id and fits_index(connection, feed, id)
+    ]
+    insert_rows(connection, feed_revisions, feed_revisions.c.keys(), rows, _replace_hash)
 
 
 def drop_revisions(connection: Connection, source: str, ids: Collection[str]) -> None:
-    for these in _among(ids):
-        connection.execute(delete(feed_revisions).where(_of_source(source), these))
+    these = among(connection, feed_revisions.c.id, ids)
+    connection.execute(delete(feed_revisions).where(_of_source(source), these))
 
 
 def prune_revisions(connection: Connection, feed: str, unseen_since: datetime) -> None:
@@ -250,17 +254,16 @@ def spent_microdollars(connection: Connection, source: str, now: datetime) -> in
 
 def add_spending(connection: Connection, source: str, microdollars: int, now: datetime) -> None:
     """A negative amount gives back the unused part of a reservation made at `now`."""
-    first = insert(spending).values(source=source, month=f"{now:%Y-%m}", microdollars=microdollars)
+    first = insert(connection, spending).values(
+        source=source, month=f"{now:%Y-%m}", microdollars=microdollars
+    )
     total = {"microdollars": spending.c.microdollars + microdollars}
     connection.execute(first.on_conflict_do_update(index_elements=["source", "month"], set_=total))
 
 
-def _among(ids: Collection[str]) -> list[ColumnElement[bool]]:
-    # In parts, since SQLite limits the parameters of one statement.
-    listed = list(ids)
-    return [
-        feed_revisions.c.id.in_(listed[start : start + 10_000]) for start in range(0, len(listed), 10_000)
-    ]
+def _replace_hash(statement: Insert) -> Insert:
+    latest = {name: statement.excluded[name] for name in ("hash", "seen_at")}
+    return statement.on_conflict_do_update(index_elements=feed_revisions.primary_key, set_=latest)
 
 
 def _of_source(source: str) -> ColumnElement[bool]:

@@ -4,14 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, or_, select, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select, update
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import SENTIMENTS, Mention
 from moodwatch.store.aggregates import AggregateChanges
 from moodwatch.store.bulk import insert_rows
 from moodwatch.store.dead_letters import add_dead_letters
+from moodwatch.store.dialect import (
+    MAX_POSTGRES_KEY_BYTES,
+    Insert,
+    among,
+    fits_index,
+    is_postgres,
+    without_nul,
+)
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.schema import dead_letters, deletions, mentions, streams
 
@@ -44,11 +51,29 @@ def write_batch(
 ) -> Outcome:
     outcome = Outcome(dead_letters=list(letters))
     changes = AggregateChanges()
+    if is_postgres(connection):
+        revisions = _fit_for_postgres(connection, revisions, outcome)
     _save_winners(connection, revisions, changes, outcome)
     add_dead_letters(connection, outcome.dead_letters)
     _delete(connection, deleted, changes, outcome)
     changes.write(connection)
     return outcome
+
+
+def _fit_for_postgres(
+    connection: Connection, revisions: Sequence[Revision], outcome: Outcome
+) -> list[Revision]:
+    """As they will be read back, so that a repeat compares equal. A key too long to index is set aside."""
+    fitting = []
+    for revision in revisions:
+        if b"\\u0000" in msgspec.json.encode(revision):
+            revision = Revision._make(without_nul(v) if isinstance(v, str) else v for v in revision)
+        if fits_index(connection, *revision[:3]):
+            fitting.append(revision)
+        else:
+            reason = f"subject, source and id are over PostgreSQL's limit of {MAX_POSTGRES_KEY_BYTES:,} bytes"
+            outcome.dead_letters.append(DeadLetter.of(revision.mention(), reason))
+    return fitting
 
 
 def _save_winners(
@@ -58,7 +83,7 @@ def _save_winners(
     gone = {
         tuple(row)
         for source, ids in _ids_by_source(revisions)
-        for row in connection.execute(select(deletions).where(_named(deletions, source, ids)))
+        for row in connection.execute(select(deletions).where(_named(connection, deletions, source, ids)))
     }
     in_use = or_(*(streams.c[sentiment] > 0 for sentiment in SENTIMENTS))
     known_streams = set(
@@ -96,7 +121,7 @@ def _save_winners(
             changes.replace(stored, revision)
             outcome.edited += 1
         current[key] = winners[key] = revision
-    insert_rows(connection, _UPSERT, Revision._fields, list(winners.values()))
+    insert_rows(connection, mentions, Revision._fields, list(winners.values()), _replace_revision)
 
 
 def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[Revision], Revision]) -> int:
@@ -106,7 +131,7 @@ def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[
         if (stored := current.get(key)) and stored.text == text:
             rewritten.append(change(stored))
             changes.replace(stored, rewritten[-1])
-    insert_rows(connection, _UPSERT, Revision._fields, rewritten)
+    insert_rows(connection, mentions, Revision._fields, rewritten, _replace_revision)
     changes.write(connection)
     return len(rewritten)
 
@@ -115,7 +140,7 @@ def _stored(connection: Connection, revisions: Sequence[Revision]) -> dict[tuple
     return {
         row[:3]: Revision(*row)
         for source, ids in _ids_by_source(revisions)
-        for row in connection.execute(select(*COLUMNS).where(_named(mentions, source, ids)))
+        for row in connection.execute(select(*COLUMNS).where(_named(connection, mentions, source, ids)))
     }
 
 
@@ -123,11 +148,13 @@ def _delete(
     connection: Connection, deleted: Sequence[Mention], changes: AggregateChanges, outcome: Outcome
 ) -> None:
     for source, ids in _ids_by_source(deleted):
-        keys = [(source, mention_id) for mention_id in ids]
-        insert_rows(connection, _ADD_DELETIONS, deletions.c.keys(), keys)
-        connection.execute(update(dead_letters).where(_named(dead_letters, source, ids)).values(payload=""))
+        keys = [(source, mention_id) for mention_id in ids if fits_index(connection, source, mention_id)]
+        insert_rows(connection, deletions, deletions.c.keys(), keys, _keep_first)
+        connection.execute(
+            update(dead_letters).where(_named(connection, dead_letters, source, ids)).values(payload="")
+        )
         for row in connection.execute(
-            delete(mentions).where(_named(mentions, source, ids)).returning(*COLUMNS)
+            delete(mentions).where(_named(connection, mentions, source, ids)).returning(*COLUMNS)
         ):
             changes.count(Revision(*row), -1)
             outcome.deleted += 1
@@ -140,15 +167,16 @@ def _ids_by_source(items: Iterable[Revision | Mention]) -> Iterable[tuple[str, l
     return ids.items()
 
 
-def _named(table: Table, source: str, ids: list[str]) -> ColumnElement[bool]:
-    # One parameter for all the ids: binding each on its own costs more than looking it up.
-    listed = func.json_each(msgspec.json.encode(ids).decode()).table_valued("value")
-    return (table.c.source == source) & table.c.id.in_(select(listed.c.value))
+def _named(connection: Connection, table: Table, source: str, ids: list[str]) -> ColumnElement[bool]:
+    return (table.c.source == source) & among(connection, table.c.id, ids)
 
 
-_ADD_DELETIONS = insert(deletions).on_conflict_do_nothing()
-_INSERT = insert(mentions)
-_UPSERT = _INSERT.on_conflict_do_update(
-    index_elements=["source", "id", "subject"],
-    set_={field: _INSERT.excluded[field] for field in Revision._fields[3:]},
-)
+def _keep_first(statement: Insert) -> Insert:
+    return statement.on_conflict_do_nothing()
+
+
+def _replace_revision(statement: Insert) -> Insert:
+    return statement.on_conflict_do_update(
+        index_elements=["source", "id", "subject"],
+        set_={field: statement.excluded[field] for field in Revision._fields[3:]},
+    )

@@ -20,7 +20,10 @@ from tests.pipeline import hour
 def test_migrations_build_the_schema_that_the_code_uses(store):
     with store.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "moodwatch_schema"})
-        assert compare_metadata(context, schema.metadata) == []
+        differences = compare_metadata(context, schema.metadata)
+    # PostgreSQL has its own form of these two.
+    indexes = set() if store.path else {"mentions_by_time", "dead_letters_by_mention"}
+    assert [change for change in differences if getattr(change[1], "name", None) not in indexes] == []
 
 
 def test_a_revision_has_the_tables_column_order():
@@ -28,12 +31,15 @@ def test_a_revision_has_the_tables_column_order():
 
 
 def test_a_store_keeps_its_id_by_path_or_url(store, tmp_path):
-    with Store(f"sqlite:///{store.path}") as same, Store(tmp_path / "new folder/100%.db") as other:
+    with (
+        Store(f"sqlite:///{store.path}" if store.path else store.location) as same,
+        Store(tmp_path / "new folder/100%.db") as other,
+    ):
         assert same.id == store.id != other.id
 
 
-def test_commits_are_durable(store):
-    with store.writing() as connection:
+def test_commits_to_a_file_are_durable():
+    with Store("moodwatch.db") as store, store.writing() as connection:
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
@@ -42,7 +48,7 @@ def test_a_store_from_a_newer_release_is_refused(store):
     with store.writing() as connection:
         connection.exec_driver_sql("UPDATE moodwatch_schema SET version_num = '9999'")
     with pytest.raises(MoodwatchError, match="newer moodwatch"):
-        Store(store.path)
+        Store(store.location)
 
 
 def test_other_files_are_refused_and_left_alone(tmp_path):

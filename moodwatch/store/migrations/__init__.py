@@ -9,14 +9,17 @@ from moodwatch.errors import MoodwatchError
 _FOLDER = Path(__file__).parent
 
 
-def is_current(connection: Connection) -> bool:
+def is_empty(connection: Connection) -> bool:
+    return not inspect(connection).get_table_names()
+
+
+def is_current(connection: Connection, store: str) -> bool:
     """Answers without Alembic, whose import would slow the start of every command."""
     tables = inspect(connection).get_table_names()
-    store = connection.engine.url.database
     if not tables:
         return False
     if "moodwatch_schema" not in tables:
-        raise MoodwatchError(f"{store} is another program's database; name a new file with --store")
+        raise MoodwatchError(f"{store} is another program's database; name a new or empty one with --store")
     revision = connection.exec_driver_sql("SELECT version_num FROM moodwatch_schema").scalar_one()
     known = sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
     if revision not in known:

@@ -4,7 +4,9 @@ import uuid
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, text
+
+from moodwatch.store.migrations.types import Integer, Text
 
 revision = "0001"
 down_revision = None
@@ -17,7 +19,7 @@ def upgrade() -> None:
     op.bulk_insert(identity, [{"store_id": uuid.uuid4().hex}])
     op.create_table(
         "mentions",
-        Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("number", Integer, primary_key=True),
         *_required(Text, "subject", "source", "id", "kind"),
         *_optional(BigInteger, "created_at", "updated_at", "revised_at", "fetched_at"),
         *_required(Text, "sentiment", "predicted", "model"),
@@ -28,7 +30,10 @@ def upgrade() -> None:
         *_required(Text, "text"),
     )
     op.create_index("mentions_by_key", "mentions", ["source", "id", "subject"], unique=True)
-    op.create_index("mentions_by_time", "mentions", ["subject", "source", "revised_at"])
+    is_postgres = op.get_bind().dialect.name == "postgresql"
+    # Undated mentions come first, as they do in SQLite.
+    time = text("revised_at NULLS FIRST") if is_postgres else "revised_at"
+    op.create_index("mentions_by_time", "mentions", ["subject", "source", time])
     op.create_table("deletions", *_key("source", "id"))
     op.create_table(
         "streams",
@@ -51,7 +56,9 @@ def upgrade() -> None:
         *_required(Text, "origin", "reason", "payload"),
         *_optional(Text, "source", "id"),
     )
-    op.create_index("dead_letters_by_mention", "dead_letters", ["source", "id"])
+    # A refused id can be longer than PostgreSQL's ordered indexes allow.
+    columns = ["id"] if is_postgres else ["source", "id"]
+    op.create_index("dead_letters_by_mention", "dead_letters", columns, postgresql_using="hash")
     op.create_table("leases", *_key("name"), *_required(Text, "owner"), *_required(BigInteger, "expires_at"))
 
 

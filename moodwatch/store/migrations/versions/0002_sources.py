@@ -1,7 +1,9 @@
 """Each configured source's position, health, published revisions and spending."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Text
+from sqlalchemy import BigInteger, Boolean, Column
+
+from moodwatch.store.migrations.types import Text
 
 revision = "0002"
 down_revision = "0001"

@@ -1,7 +1,9 @@
 """The detector's state, incidents, unsent notifications and the figures behind gauges."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double
+
+from moodwatch.store.migrations.types import Integer, Text
 
 revision = "0003"
 down_revision = "0002"

@@ -1,7 +1,9 @@
 """Stored models, the order of their promotion, and the outcome of each retraining."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Text
+from sqlalchemy import BigInteger, Column, LargeBinary
+
+from moodwatch.store.migrations.types import Integer, Text
 
 revision = "0004"
 down_revision = "0003"
