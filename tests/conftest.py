@@ -53,11 +53,16 @@ def scorer():
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory):
+def kafka(tmp_path_factory):
     require_program("java", "default-jre-headless (Java 17 or later)")
     require_program("mvn", "maven")
-    with kafka_broker(tmp_path_factory.mktemp("kafka")) as address:
-        yield address
+    with kafka_broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def broker(kafka):
+    return kafka.address
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs one Apache Kafka broker (KRaft) on loopback, in the foreground. Needs Java 17+ and Maven.
 # Usage: start.sh [DATA_FOLDER [PORT [CONTROLLER_PORT]]], or start.sh --fetch to only download it.
+# Lines in KAFKA_PROPERTIES add to the broker's settings, or replace them.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 cache=$here/../../.kafka
@@ -32,6 +33,7 @@ offsets.topic.replication.factor=1
 transaction.state.log.num.partitions=1
 transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
+${KAFKA_PROPERTIES:-}
 PROPERTIES
 
 # Warnings only, but for the line that says "Kafka Server started".

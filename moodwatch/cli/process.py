@@ -12,11 +12,12 @@ from starlette.routing import Route
 
 from moodwatch.cli.services import Service, run_services
 from moodwatch.errors import MoodwatchError
-from moodwatch.ingest.sink import Sink
+from moodwatch.ingest.sink import Sink, WatchedSink
 from moodwatch.settings import Settings
 from moodwatch.store.database import Store
 from moodwatch.web.app import build_app
 from moodwatch.web.guard import Guard
+from moodwatch.web.health import StallCheck
 from moodwatch.web.metrics.sources import SourceCollector
 from moodwatch.web.server import Server
 
@@ -38,6 +39,7 @@ class Process(ExitStack):
         self.services: dict[str, Service] = {}
         self._registry = CollectorRegistry()
         self._routes: list[Route] = []
+        self._stall_checks: list[StallCheck] = []
         self._worker: FaustRunner | None = None
 
     @cached_property
@@ -57,7 +59,7 @@ class Process(ExitStack):
             return self.enter_context(closing(KafkaPublisher(self.settings, self.store)))
         from moodwatch.stream.embedded import EmbeddedRunner
 
-        return EmbeddedRunner(self.processor)
+        return self._watched(EmbeddedRunner(self.processor))
 
     @cached_property
     def monitor(self) -> "Monitor":
@@ -68,7 +70,8 @@ class Process(ExitStack):
     def poller(self, sources: Sequence["Source"]) -> "Poller":
         from moodwatch.ingest.poller import Poller
 
-        return Poller(sources, self.sink, self.store)
+        # A broker's outage stalls polling. It does not stall `serve`, which must stay up to raise the alarm.
+        return Poller(sources, self._watched(self.sink) if self.settings.broker else self.sink, self.store)
 
     def add_worker(self) -> None:
         """Consume from Kafka. Without a broker the sink does the work, and only the model is loaded."""
@@ -78,6 +81,7 @@ class Process(ExitStack):
 
             self._worker = FaustRunner(processor, self.settings)
             self.services["worker"] = self._worker.run
+            self._stall_checks.append(self._worker.stall)
 
     def add_source_metrics(self) -> None:
         self._registry.register(SourceCollector(self.store))
@@ -105,7 +109,7 @@ class Process(ExitStack):
                 f"serving on {self.settings.host} would open review text to the network; "
                 "set MOODWATCH_TOKEN to a long secret, or leave --host out"
             )
-        app = build_app(self.store, self._registry, self._routes)
+        app = build_app(self.store, self._registry, self._routes, self._stall_checks)
         self.services["web"] = partial(server.run, Guard(app, self.settings, server.is_loopback))
         log.info("metrics are at %s/metrics", server.url)
         return server.url
@@ -114,6 +118,11 @@ class Process(ExitStack):
         """Until all that was published is in the store."""
         while self._worker and self._worker.records_waiting() and not stop.wait(0.2):
             pass
+
+    def _watched(self, sink: Sink) -> Sink:
+        watched = WatchedSink(sink, self.settings.stall_seconds)
+        self._stall_checks.append(watched.stall)
+        return watched
 
     def run(self) -> None:
         run_services(self.services)

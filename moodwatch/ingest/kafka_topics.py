@@ -3,17 +3,22 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
+from typing import Any
+from urllib.parse import urlsplit
 
 from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, KafkaTimeoutError, SaslAuthenticationFailedError, TopicAlreadyExistsError
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.ingest.kafka_security import certificate_problem, security_options
 from moodwatch.settings import Settings
 
 MENTION_PARTITIONS = 12
 MAX_REPLICAS = 3
 RETENTION = timedelta(days=30)
 CONNECT_TIMEOUT_MILLISECONDS = 15_000
+# The client's own 30 seconds would leave it idle long after a broker is back.
+_MAX_RECONNECT_MILLISECONDS = 1_000
 
 
 class BrokerError(MoodwatchError):
@@ -25,29 +30,70 @@ def servers(settings: Settings) -> list[str]:
         raise MoodwatchError(
             "no Kafka broker is set; pass --broker HOST:PORT, or use `moodwatch run` without one"
         )
-    return [server.strip().removeprefix("kafka://") for server in settings.broker.split(",")]
+    if "@" in settings.broker:
+        raise MoodwatchError(
+            "the broker's address holds a user name; set broker_username and broker_password"
+        )
+    addresses = [server.strip().removeprefix("kafka://") for server in settings.broker.split(",")]
+    with suppress(ValueError):
+        if all(
+            (url := urlsplit(f"//{each}")).hostname and url.port != 0 and not url.path for each in addresses
+        ):
+            return addresses
+    raise BrokerError(f"the broker {settings.broker!r} is not HOST:PORT")
+
+
+def client_options(settings: Settings) -> dict[str, Any]:
+    """What every kafka-python client needs to connect."""
+    return {
+        "bootstrap_servers": servers(settings),
+        "bootstrap_timeout_ms": CONNECT_TIMEOUT_MILLISECONDS,
+        "reconnect_backoff_max_ms": _MAX_RECONNECT_MILLISECONDS,
+        **security_options(settings),
+    }
 
 
 @contextmanager
 def broker_errors(settings: Settings, action: str) -> Iterator[None]:
     try:
         yield
+    except SaslAuthenticationFailedError as error:
+        raise BrokerError(
+            f"Kafka at {settings.broker} refused the user {settings.broker_username!r} under "
+            f"{settings.broker_sasl_mechanism}; check broker_username, broker_password and broker_sasl_mechanism"
+        ) from error
     except KafkaError as error:
         raise BrokerError(f"cannot {action} Kafka at {settings.broker}: {error}") from error
 
 
 def connect_admin(settings: Settings) -> KafkaAdminClient:
+    options = client_options(settings)
+    if options["ssl_context"] and (problem := certificate_problem(servers(settings), options["ssl_context"])):
+        raise BrokerError(
+            f"the certificate of Kafka at {settings.broker} is not trusted: {problem}; "
+            "name its authority in broker_ca_file, and use a host name that it lists"
+        )
     with broker_errors(settings, "reach"):
         try:
-            return KafkaAdminClient(
-                bootstrap_servers=servers(settings), bootstrap_timeout_ms=CONNECT_TIMEOUT_MILLISECONDS
-            )
-        except ValueError as error:
-            raise BrokerError(f"the broker {settings.broker!r} is not HOST:PORT") from error
+            return KafkaAdminClient(**options)
+        except KafkaTimeoutError as error:
+            raise BrokerError(
+                f"cannot reach Kafka at {settings.broker} over {options['security_protocol']}; check the "
+                "address, and that broker_tls, broker_certificate_file and broker_username suit that listener"
+            ) from error
+
+
+def _partitions(settings: Settings) -> dict[str, int]:
+    partitions = {settings.mentions_topic: MENTION_PARTITIONS, settings.dead_letters_topic: 1}
+    if settings.scored_topic:
+        partitions[settings.scored_topic] = MENTION_PARTITIONS
+    if len(partitions) < 2 + bool(settings.scored_topic):
+        raise MoodwatchError("mentions_topic, dead_letters_topic and scored_topic must all differ")
+    return partitions
 
 
 def ensure_topics(settings: Settings) -> None:
-    partitions = {settings.mentions_topic: MENTION_PARTITIONS, settings.dead_letters_topic: 1}
+    partitions = _partitions(settings)
     with closing(connect_admin(settings)) as admin, broker_errors(settings, "create topics in"):
         replicas = min(MAX_REPLICAS, len(admin.describe_cluster()["brokers"]))
         for topic in partitions.keys() - set(admin.list_topics()):
@@ -64,4 +110,4 @@ def ensure_topics(settings: Settings) -> None:
 
 def delete_topics(settings: Settings) -> None:
     with closing(connect_admin(settings)) as admin, broker_errors(settings, "delete topics in"):
-        admin.delete_topics([settings.mentions_topic, settings.dead_letters_topic])
+        admin.delete_topics(list(_partitions(settings)))

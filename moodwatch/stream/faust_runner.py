@@ -1,62 +1,45 @@
 """The runner with a broker: a Faust agent moves Kafka records to the batch function.
 
-It stores, then acknowledges, in order, and stops on any failure. Faust's `take()` acknowledges
-failed batches and its Tables lose records in recovery, so neither is used.
+It stores, publishes, then acknowledges, in order. It waits out a store or broker that fails, and stops on
+any other failure. Faust's `take()` acknowledges failed batches and its Tables lose records in recovery,
+so neither is used.
 """
 
 import asyncio
 import logging
 import tempfile
 import threading
+import time
+from collections import deque
+from collections.abc import Callable
 from contextlib import closing
-from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import faust
 import mode
+from faust.types import Message
 
+from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.kafka_publisher import KafkaPublisher
+from moodwatch.ingest.kafka_security import security_options
 from moodwatch.ingest.kafka_topics import BrokerError, broker_errors, servers
-from moodwatch.records import ENVELOPE_BYTES
 from moodwatch.settings import Settings
-from moodwatch.stream.faust_consumer import InOrderConsumer
+from moodwatch.store.database import StoreError
+from moodwatch.stream.faust_consumer import InOrderConsumer, Run
+from moodwatch.stream.inbox import Inbox, records_of
 from moodwatch.stream.lag import LagWatcher
 from moodwatch.stream.processor import Processor, Record
+
+T = TypeVar("T")
 
 # How long a killed worker keeps its partitions from its replacement.
 SESSION_TIMEOUT_SECONDS = 10
 STOP_CHECK_SECONDS = 0.1
+MAX_RETRY_SECONDS = 5
+# One is scored while the other is written.
+BATCHES_IN_HAND = 2
 
 log = logging.getLogger(__name__)
-
-
-class _Inbox:
-    """Records that arrive while a batch is being stored. They become the next batch."""
-
-    def __init__(self) -> None:
-        self._events: list[faust.EventT[bytes]] = []
-        self._bytes = 0
-        self._has_events = asyncio.Event()
-        self._has_room = asyncio.Event()
-
-    async def put(self, event: faust.EventT[bytes]) -> None:
-        self._events.append(event)
-        # An empty record takes room too.
-        self._bytes += len(event.message.value or b"") + 64
-        self._has_events.set()
-        if self._bytes >= ENVELOPE_BYTES:
-            self._has_room.clear()
-            await self._has_room.wait()
-
-    async def take(self, timeout_seconds: float) -> list[faust.EventT[bytes]]:
-        try:
-            await asyncio.wait_for(self._has_events.wait(), timeout_seconds)
-        except TimeoutError:
-            return []
-        events, self._events, self._bytes = self._events, [], 0
-        self._has_events.clear()
-        self._has_room.set()
-        return events
 
 
 class FaustRunner:
@@ -67,9 +50,16 @@ class FaustRunner:
         self.group = settings.consumer_group or f"moodwatch-{processor.store.id}"
         self._publisher = KafkaPublisher(settings, processor.store)
         self._lag = LagWatcher(settings, self.group, processor.metrics)
+        # When a batch was last stored, or there was nothing to store; and how far in time that reached.
+        self._progress_at = time.monotonic()
+        self._reached_timestamp = time.time()
+        self._is_behind = False
+        processor.metrics.lag_seconds.set_function(
+            lambda: max(0, time.time() - self._reached_timestamp) if self._is_behind else 0
+        )
 
     def run(self, stop: threading.Event) -> None:
-        """Consume until `stop` is set, then finish the batch in hand and commit."""
+        """Consume until `stop` is set, then finish the batches in hand and commit."""
         # Once before consuming: the first commit would hide what expired while no worker ran.
         self.records_waiting()
         threading.Thread(target=self._lag.run, args=(stop,), name="lag", daemon=True).start()
@@ -80,48 +70,95 @@ class FaustRunner:
         with broker_errors(self._settings, "read offsets from"):
             return self._lag.measure()
 
+    def stall(self) -> str | None:
+        """What has kept this worker from its work for longer than `stall_seconds`, if anything."""
+        for since, problem in (
+            (self._lag.answered_at, "Kafka has not answered"),
+            (self._progress_at, "records are waiting and the worker has stored none"),
+        ):
+            if (seconds := time.monotonic() - since) > self._settings.stall_seconds:
+                return f"{problem} for {seconds:.0f} seconds"
+        return None
+
     async def _consume(self, data_folder: str, stop: threading.Event) -> None:
         app = self._app(data_folder)
         app.transport.Consumer = InOrderConsumer  # type: ignore[misc]
-        inbox = _Inbox()
+        inbox = Inbox()
 
         @app.agent(app.topic(self._settings.mentions_topic, value_serializer="raw"), name="mentions")
         async def receive(stream: Any) -> None:
             async for event in stream.noack().events():
-                await inbox.put(event)
+                await inbox.put(event.message)
 
         # Starting lasts until the group is joined, and a stop must not wait for that.
         starting = asyncio.create_task(app.start())
         log.info("consuming %s as group %s", self._settings.mentions_topic, self.group)
+        consumer = cast(InOrderConsumer, app.consumer)
+        in_hand: deque[tuple[asyncio.Task[None], list[Message]]] = deque()
         try:
-            while not stop.is_set():
+            while in_hand or not stop.is_set():
                 if failure := app.crash_reason or (starting.done() and starting.exception()):
                     raise BrokerError(f"the Kafka consumer failed: {failure!r}") from failure
-                if events := await inbox.take(STOP_CHECK_SECONDS):
-                    await asyncio.to_thread(self._deliver, [_record(event) for event in events])
-                    for event in events:
-                        event.ack()
+                if in_hand:
+                    await self._acknowledge_first(in_hand, consumer)
+                elif not await inbox.wait(STOP_CHECK_SECONDS):
+                    self._note_idle(consumer)
+                # Beside another, only a full batch: small ones cost more for each mention.
+                has_batch = inbox.is_full if in_hand else not inbox.is_empty
+                if has_batch and len(in_hand) < BATCHES_IN_HAND and not stop.is_set():
+                    messages, self._is_behind = inbox.take(), True
+                    delivery = asyncio.to_thread(self._deliver, [_run(each) for each in messages], stop)
+                    in_hand.append((asyncio.create_task(delivery), messages))
         except Exception as error:
             # Said and signalled first, since stopping Faust hangs while the broker is down.
             log.error("the worker is stopping: %s", error)
             stop.set()
+            await asyncio.gather(*(delivery for delivery, _ in in_hand), return_exceptions=True)
             raise
         finally:
             await app.stop()
 
-    def _deliver(self, records: list[Record]) -> None:
-        outcome = self._processor.process_records(records)
-        if letters := outcome.dead_letters:
+    async def _acknowledge_first(
+        self, in_hand: deque[tuple[asyncio.Task[None], list[Message]]], consumer: InOrderConsumer
+    ) -> None:
+        delivery, messages = in_hand[0]
+        await asyncio.wait([delivery], timeout=STOP_CHECK_SECONDS)
+        if delivery.done():
+            delivery.result()
+            in_hand.popleft()
+            for message in messages:
+                consumer.mark_stored(_run(message), message.generation_id)
+            self._progress_at = time.monotonic()
+
+    def _note_idle(self, consumer: InOrderConsumer) -> None:
+        # Another worker's backlog says nothing about this one.
+        own, behind = consumer.partitions, self._lag.partitions_behind
+        self._is_behind = bool(behind if own is None else behind & own)
+        if not self._is_behind:
+            self._progress_at, self._reached_timestamp = time.monotonic(), time.time()
+
+    def _deliver(self, runs: list[Run], stop: threading.Event) -> None:
+        items = [item for run in runs for item in records_of(run)]
+        letters = [item for item in items if isinstance(item, DeadLetter)]
+        if letters:
+            _patiently(lambda: self._processor.process(letters), stop)
+        if records := [item for item in items if isinstance(item, Record)]:
+            outcome = _patiently(lambda: self._processor.process_records(records), stop)
+            letters += outcome.dead_letters
+            if self._settings.scored_topic:
+                _patiently(lambda: self._publisher.publish_scored(outcome.current, outcome.deletions), stop)
+            self._reached_timestamp = records[-1].timestamp.timestamp()
+        if letters:
             log.warning(
                 "set aside %d, the first being %s: %r", len(letters), letters[0].origin, letters[0].reason
             )
-            self._publisher.copy_dead_letters(letters)
-        self._lag.last_stored_timestamp = records[-1].timestamp.timestamp()
+            _patiently(lambda: self._publisher.copy_dead_letters(letters), stop)
 
     def _app(self, data_folder: str) -> faust.App:
         return faust.App(
             self.group,
             broker=[f"kafka://{server}" for server in servers(self._settings)],
+            broker_credentials=_credentials(self._settings),
             datadir=data_folder,
             web_enabled=False,
             agent_supervisor=mode.CrashingSupervisor,
@@ -132,15 +169,38 @@ class FaustRunner:
             broker_commit_interval=1,
             broker_session_timeout=SESSION_TIMEOUT_SECONDS,
             broker_heartbeat_interval=1,
-            # A record may be a whole envelope, so Faust's usual 4,096 could hold gigabytes.
-            stream_buffer_maxsize=16,
+            # A message is a run of records, so Faust's usual 4,096 could hold gigabytes.
+            stream_buffer_maxsize=4,
             # Records left unacknowledged are read again; waiting for them would hang a stop.
             stream_wait_empty=False,
             stream_recovery_delay=0,
         )
 
 
-def _record(event: faust.EventT[bytes]) -> Record:
-    message = event.message
-    place = f"{message.topic}:{message.partition}:{message.offset}"
-    return Record(message.value, place, datetime.fromtimestamp(message.timestamp, UTC))
+def _patiently(step: Callable[[], T], stop: threading.Event) -> T:
+    """Exiting would not mend the store or broker, and would make the whole group rebalance."""
+    pause_seconds = 0.25
+    while True:
+        try:
+            return step()
+        except (StoreError, BrokerError) as error:
+            log.warning("%s; trying again", error)
+            if stop.wait(pause_seconds):
+                raise
+            pause_seconds = min(2 * pause_seconds, MAX_RETRY_SECONDS)
+
+
+def _run(message: Message) -> Run:
+    return cast(Run, message.value)
+
+
+def _credentials(settings: Settings) -> faust.auth.Credentials | None:
+    context = security_options(settings)["ssl_context"]
+    if not settings.broker_username:
+        return faust.SSLCredentials(context) if context else None
+    return faust.SASLCredentials(
+        username=settings.broker_username,
+        password=settings.broker_password,
+        mechanism=settings.broker_sasl_mechanism,
+        ssl_context=context,
+    )

@@ -6,28 +6,28 @@ from collections.abc import Sequence
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.aggregates import stream_totals
 from moodwatch.store.database import Store
 from moodwatch.web.guard import error_response
+from moodwatch.web.health import StallCheck, health_route
 
 log = logging.getLogger(__name__)
 
 
-def build_app(store: Store, registry: CollectorRegistry, routes: Sequence[Route]) -> Starlette:
+def build_app(
+    store: Store,
+    registry: CollectorRegistry,
+    routes: Sequence[Route],
+    stall_checks: Sequence[StallCheck] = (),
+) -> Starlette:
     def metrics(request: Request) -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    def health(request: Request) -> Response:
-        with store.reading() as connection:
-            stream_totals(connection)
-        return PlainTextResponse("ok\n")
-
     return Starlette(
-        routes=[Route("/metrics", metrics), Route("/healthz", health), *routes],
+        routes=[Route("/metrics", metrics), health_route(store, stall_checks), *routes],
         exception_handlers={
             MoodwatchError: _unavailable,
             ClientDisconnect: lambda request, error: Response(status_code=400),

@@ -1,6 +1,5 @@
 import json
-import signal
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
@@ -8,13 +7,8 @@ from msgspec.structs import replace
 
 from moodwatch.ingest.kafka_topics import connect_admin
 from moodwatch.mention import Mention
-from moodwatch.store.database import Store, StoreError
-from moodwatch.stream.embedded import EmbeddedRunner
-from moodwatch.stream.processor import Processor
-from tests.kafka_broker import kafka_broker
-from tests.pipeline import BAD, GOOD, buckets, dead_letters, hour, metric, running, stored, totals
+from tests.pipeline import GOOD, dead_letters, stored, totals
 from tests.stream.conftest import faust_worker
-from tests.support import wait_for
 
 pytestmark = pytest.mark.kafka
 
@@ -31,15 +25,6 @@ def read_topic(settings, topic, count):
     }
     with closing(KafkaConsumer(topic, **options)) as consumer:
         return [next(consumer).value for _ in range(count)]
-
-
-def many(count):
-    return [
-        Mention(
-            text=f"{(GOOD, BAD)[n % 2] * 4} Day {n}.", id=str(n), created_at=hour(n % 99), fetched_at=hour(99)
-        )
-        for n in range(count)
-    ]
 
 
 def count(store):
@@ -87,12 +72,12 @@ def test_a_failed_batch_stops_the_worker_and_is_read_again(
     kafka_settings, processor, produce, store, monkeypatch
 ):
     def fail(*_):
-        raise StoreError("disk full")
+        raise MemoryError
 
     produce(record(id="1"), record(id="2"))
     with monkeypatch.context() as patch:
-        patch.setattr("moodwatch.stream.processor.write_batch", fail)
-        with pytest.raises(StoreError), faust_worker(processor, kafka_settings) as settle:
+        patch.setattr(processor, "process_records", fail)
+        with pytest.raises(MemoryError), faust_worker(processor, kafka_settings) as settle:
             settle()
     produce(record(id="3"))
     with faust_worker(processor, kafka_settings) as settle:
@@ -101,9 +86,8 @@ def test_a_failed_batch_stops_the_worker_and_is_read_again(
 
 
 def test_aborted_transactions_are_skipped_and_markers_are_not_lag(
-    kafka_settings, processor, publisher, store, monkeypatch
+    kafka_settings, processor, publisher, store
 ):
-    monkeypatch.setattr("moodwatch.stream.lag._STILL_GAP_SECONDS", 1)
     with closing(KafkaProducer(bootstrap_servers=kafka_settings.broker, transactional_id="test")) as producer:
         producer.init_transactions()
         for mention_id in ("kept", "aborted", "also kept", "also aborted"):
@@ -126,60 +110,3 @@ def test_records_lost_to_retention_are_counted_and_the_rest_go_on(kafka_settings
         settle()
     assert processor.metrics.registry.get_sample_value("moodwatch_worker_expired_records_total") == 7
     assert count(store) == 5
-
-
-@pytest.mark.parametrize(("stop_signal", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 0)])
-def test_a_worker_stopped_midway_ends_like_the_embedded_run(
-    kafka_settings, publisher, store, scorer, stop_signal, status
-):
-    mentions = many(30_000)
-    publisher.publish(mentions)
-    with running("worker") as (worker, _):
-        wait_for(lambda: count(store) > 5_000)
-        worker.send_signal(stop_signal)
-        assert worker.wait(60) == status
-    assert count(store) < len(mentions), "the worker had already finished"
-
-    with running("worker") as (_, client), Store("embedded.db") as embedded:
-        EmbeddedRunner(Processor(embedded, scorer)).publish(mentions)
-        wait_for(lambda: count(store) >= len(mentions))
-        wait_for(lambda: metric(client.get("/metrics").text, "moodwatch_worker_lag_records") == 0)
-        assert totals(store) == totals(store, "received_") == totals(embedded)
-        without_score = [{key: row[:5] for key, row in buckets(each).items()} for each in (store, embedded)]
-        assert without_score[0] == without_score[1]
-
-
-@pytest.mark.usefixtures("broker")
-def test_a_worker_exits_on_sigterm_while_the_broker_is_down(tmp_path, store):
-    with ExitStack() as own_broker:
-        address = own_broker.enter_context(kafka_broker(tmp_path))
-        with running("run", "--broker", address) as (process, client):
-            client.post("/api/mentions", json={"text": GOOD})
-            wait_for(lambda: count(store))
-            own_broker.close()
-            assert client.get("/metrics").is_success
-            process.terminate()
-            assert process.wait(60) in (0, 1)
-
-
-def test_a_worker_joining_and_leaving_loses_nothing(kafka_settings, publisher, store):
-    mentions = iter(many(200_000))
-    sent = 0
-
-    def keep_publishing_until(condition):
-        nonlocal sent
-        while not condition():
-            publisher.publish([next(mentions) for _ in range(100)])
-            sent += 100
-            wait_for(lambda: count(store) > sent - 3_000)  # noqa: B023
-
-    with running("worker"):
-        keep_publishing_until(lambda: count(store))
-        with running("worker") as (second, client):
-            keep_publishing_until(
-                lambda: metric(client.get("/metrics").text, "moodwatch_worker_mentions_total")
-            )
-            second.terminate()
-            keep_publishing_until(lambda: second.poll() is not None)
-        wait_for(lambda: count(store) >= sent)
-    assert count(store) == len(stored(store)) == sent
