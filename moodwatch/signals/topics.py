@@ -1,14 +1,18 @@
 """Sorts mentions into topics by keyword."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.signals.words import NEGATIONS, clauses, word_set
+from moodwatch.store.history import EXCERPT_CHARACTERS
 
 # Each topic is three series of a gauge for every subject.
 MAX_TOPICS = 30
+# Raise it when the same keywords would match other texts, and the search index is built again.
+_RULES_VERSION = 1
 
 # Things that nobody wants, so that "no crashes" is praise. "No support" and "can't log in" are not.
 _TROUBLES = {
@@ -73,6 +77,8 @@ class Topics:
         if len(keywords) > MAX_TOPICS:
             raise MoodwatchError(f"there are {len(keywords)} topics; keep [topics] to {MAX_TOPICS} in all")
         self.names = list(keywords)
+        described = repr((_RULES_VERSION, [(topic, list(words)) for topic, words in keywords.items()]))
+        self.fingerprint = hashlib.blake2b(described.encode(), digest_size=8).hexdigest()
         self._by_first_word: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
         for topic, words in keywords.items():
             for form in {form for keyword in words for form in _forms(keyword)}:
@@ -80,7 +86,9 @@ class Topics:
 
     def of(self, text: str) -> set[str]:
         found = set()
-        for words in clauses(text):
+        for words in clauses(text[:EXCERPT_CHARACTERS]):
+            if self._by_first_word.keys().isdisjoint(words):
+                continue
             for start, word in enumerate(words):
                 for form, topic in self._by_first_word.get(word, ()):
                     end = start + len(form)

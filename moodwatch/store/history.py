@@ -10,13 +10,13 @@ from moodwatch.store.detectors import Stream
 from moodwatch.store.schema import buckets, mentions, streams
 
 # A complaint names its trouble early, and this bounds the work on any one text.
-_EXCERPT_CHARACTERS = 2_000
+EXCERPT_CHARACTERS = 2_000
 
 _TIME = mentions.c.revised_at
 _SCORED = mentions.c.sentiment != "unscored"
 _NEGATIVE = func.sum(cast(mentions.c.sentiment == "negative", Integer))
 _SCORED_IN_BUCKETS = func.sum(buckets.c.negative + buckets.c.neutral + buckets.c.positive)
-_EXCERPT = func.substr(mentions.c.text, 1, _EXCERPT_CHARACTERS)
+_EXCERPT = func.substr(mentions.c.text, 1, EXCERPT_CHARACTERS)
 
 
 class Excerpt(NamedTuple):

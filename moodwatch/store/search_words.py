@@ -1,0 +1,78 @@
+"""Which texts contain a word: anywhere, in any letter case.
+
+A searched word has no space in it, so it is in a text only if it is inside one of the text's own
+space-separated pieces. A block's distinct pieces are several times shorter than its texts.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+
+def split_words(text: str) -> list[str]:
+    return text.encode(errors="replace").decode().casefold().split()
+
+
+def has_words(text: str, words: Sequence[str]) -> bool:
+    folded = text.casefold()
+    return all(word in folded for word in words)
+
+
+class _Packed(msgspec.Struct, array_like=True):
+    # Each is followed by a space. The arrays of ends have a zero in front.
+    pieces: memoryview
+    piece_ends: memoryview
+    # For one piece after another, the slots of the texts that have it.
+    slots: memoryview
+    slot_ends: memoryview
+
+
+def pack_words(slots: Iterable[int], texts: Iterable[str]) -> bytes:
+    users: defaultdict[str, list[int]] = defaultdict(list)
+    for slot, text in zip(slots, texts, strict=True):
+        for piece in set(split_words(text)):
+            users[piece].append(slot)
+    pieces = [f"{piece} ".encode() for piece in users]
+    return msgspec.msgpack.encode(
+        _Packed(
+            memoryview(b"".join(pieces)),
+            np.cumsum([0, *map(len, pieces)]).astype("<u4").data,
+            np.fromiter(chain.from_iterable(users.values()), "<u2").data,
+            np.cumsum([0, *map(len, users.values())]).astype("<u4").data,
+        )
+    )
+
+
+def keep_with_words(kept: NDArray[np.bool_], content: bytes, words: Sequence[str]) -> None:
+    """Clears the slots in `kept` whose text lacks one of the words."""
+    packed = msgspec.msgpack.decode(content, type=_Packed)
+    pieces, slots = np.frombuffer(packed.pieces, "u1"), np.frombuffer(packed.slots, "<u2")
+    piece_ends, slot_ends = np.frombuffer(packed.piece_ends, "<u4"), np.frombuffer(packed.slot_ends, "<u4")
+    for word in words:
+        found = piece_ends.searchsorted(_places(pieces, word.encode()).astype("<u4"), "right")
+        # A piece that has the word many times must not list its texts as often.
+        found = found[np.diff(found, prepend=0) > 0]
+        has_word = np.zeros_like(kept)
+        has_word[slots[_ranges(slot_ends[found - 1], slot_ends[found])]] = True
+        kept &= has_word
+        if not kept.any():
+            return
+
+
+def _places(text: NDArray[np.uint8], word: bytes) -> NDArray[np.intp]:
+    places = np.flatnonzero(text == word[0])
+    # The text ends in a space, which no word has, so a match stops before it runs off the end.
+    for offset in range(1, len(word)):
+        if not len(places):
+            break
+        places = places[text[offset:][places] == word[offset]]
+    return places
+
+
+def _ranges(starts: NDArray[np.uint32], ends: NDArray[np.uint32]) -> NDArray[np.int64]:
+    lengths = (ends - starts).astype(np.int64)
+    return np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
