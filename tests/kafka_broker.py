@@ -18,7 +18,7 @@ USERNAME, PASSWORD = "moodwatch", "hunter2-of-the-broker"
 
 
 class KafkaBroker:
-    """`address` is open to all. `addresses["SSL"]` asks for the client certificate; SASL's, for the password."""
+    """`address` is open to all. The other `addresses` ask for the client certificate or the password."""
 
     def __init__(self, folder):
         self._folder, self._log = folder, folder / "kafka.log"
@@ -63,6 +63,9 @@ class KafkaBroker:
         scram = f"{modules}.scram.ScramLoginModule required;"
         properties = {
             "listeners": ",".join(f"{name}://{address}" for name, address in self.addresses.items()),
+            "listener.security.protocol.map": ",".join(
+                f"{name}:{name.replace('CONTROLLER', 'PLAINTEXT')}" for name in self.addresses
+            ),
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
             "ssl.truststore.type": "PEM",

@@ -60,7 +60,8 @@ def broker_errors(settings: Settings, action: str) -> Iterator[None]:
     except SaslAuthenticationFailedError as error:
         raise BrokerError(
             f"Kafka at {settings.broker} refused the user {settings.broker_username!r} under "
-            f"{settings.broker_sasl_mechanism}; check broker_username, broker_password and broker_sasl_mechanism"
+            f"{settings.broker_sasl_mechanism}; "
+            "check broker_username, broker_password and broker_sasl_mechanism"
         ) from error
     except KafkaError as error:
         raise BrokerError(f"cannot {action} Kafka at {settings.broker}: {error}") from error

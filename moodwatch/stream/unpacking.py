@@ -79,7 +79,7 @@ class _Batch:
             last_offset, value = self._batch.next_offset - 1, Oversized()
             value.reason = (
                 f"the compressed batch of offsets {self._batch.base_offset:,} to {last_offset:,} unpacks to "
-                f"over {MAX_BATCH_BYTES:,} bytes, the limit; lower the producer's batch size and send it again"
+                f"over {MAX_BATCH_BYTES:,} bytes, the limit; send it again in smaller batches"
             )
             yield SimpleNamespace(
                 offset=last_offset,
