@@ -1,7 +1,7 @@
 """Totals and time buckets: changed with the mentions they count, and read for metrics."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -20,56 +20,81 @@ from moodwatch.store.schema import (
     streams,
 )
 
+_SENTIMENT_PLACES = {sentiment: place for place, sentiment in enumerate(SENTIMENTS)}
+_UNREADABLE, _SCORE_SUM, _BUG_REPORT, _FEATURE_REQUEST, _RATED, _AGREEING = range(
+    len(SENTIMENTS), len(BUCKET_COUNTERS)
+)
+
 
 class AggregateChanges:
     """Gathers one batch's changes, so that each aggregate row is written once."""
 
     def __init__(self) -> None:
-        self._streams: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(
-            lambda: dict.fromkeys(STREAM_COUNTERS, 0)
-        )
-        self._buckets: defaultdict[tuple[str, str, int], dict[str, int]] = defaultdict(
-            lambda: dict.fromkeys(BUCKET_COUNTERS, 0)
-        )
-        self._changed_from: dict[tuple[str, str], int] = {}
+        self._streams: defaultdict[tuple[str, str], _StreamChanges] = defaultdict(_StreamChanges)
 
-    def receive(self, revision: Revision) -> None:
-        self._streams[revision.subject, revision.source][f"received_{revision.sentiment}"] += 1
-        self.count(revision, 1)
+    def receive(self, revisions: Iterable[Revision]) -> None:
+        """Count mentions that are stored for the first time."""
+        by_stream: defaultdict[tuple[str, str], list[Revision]] = defaultdict(list)
+        for revision in revisions:
+            by_stream[revision.subject, revision.source].append(revision)
+        for stream, its_revisions in by_stream.items():
+            changes = self._streams[stream]
+            changes.received.update(revision.sentiment for revision in its_revisions)
+            changes.count(its_revisions, 1)
 
     def count(self, revision: Revision, step: int) -> None:
-        stream, time = (revision.subject, revision.source), revision.revised_at
-        self._streams[stream][revision.sentiment] += step
-        if time is None:
-            return
-        if time <= self._changed_from.get(stream, time):
-            self._changed_from[stream] = time
-        bucket = self._buckets[*stream, time - time % BUCKET_MICROSECONDS]
-        bucket[revision.sentiment] += step
-        if revision.predicted == "unscored":
-            bucket["unreadable"] += step
-            return
-        score = (revision.positive or 0) - (revision.negative or 0)
-        bucket["score_sum"] += step * round(score * SCORE_UNITS)
-        if revision.bug_report:
-            bucket["bug_report"] += step
-        if revision.feature_request:
-            bucket["feature_request"] += step
-        if revision.rating and (stars := star_sentiment(revision.rating)) != "neutral":
-            bucket["rated"] += step
-            bucket["agreeing"] += step * ((score > 0) == (stars == "positive"))
+        self._streams[revision.subject, revision.source].count([revision], step)
 
     def replace(self, old: Revision, new: Revision) -> None:
         self.count(old, -1)
         self.count(new, 1)
 
     def write(self, connection: Connection) -> None:
-        rows = [
-            (*key, *counts.values(), self._changed_from.get(key)) for key, counts in self._streams.items()
+        rows: list[tuple[object, ...]] = [
+            (*stream, *changes.current, *(changes.received[name] for name in SENTIMENTS), changes.earliest)
+            for stream, changes in self._streams.items()
         ]
         insert_rows(connection, streams, streams.c.keys(), rows, _add_to_streams)
-        rows = [(*key, *counts.values()) for key, counts in self._buckets.items()]
+        rows = [
+            (subject, source, start, *counts)
+            for (subject, source), changes in self._streams.items()
+            for start, counts in changes.buckets.items()
+        ]
         insert_rows(connection, buckets, buckets.c.keys(), rows, _add_to_buckets)
+
+
+class _StreamChanges:
+    """Lists of counters are in the order of their table's columns."""
+
+    def __init__(self) -> None:
+        self.current = [0] * len(SENTIMENTS)
+        self.received: Counter[str] = Counter()
+        self.buckets: defaultdict[int, list[int]] = defaultdict(([0] * len(BUCKET_COUNTERS)).copy)
+        self.earliest: int | None = None
+
+    def count(self, revisions: Iterable[Revision], step: int) -> None:
+        for revision in revisions:
+            sentiment, time = _SENTIMENT_PLACES[revision.sentiment], revision.revised_at
+            self.current[sentiment] += step
+            if time is None:
+                continue
+            if self.earliest is None or time < self.earliest:
+                self.earliest = time
+            bucket = self.buckets[time - time % BUCKET_MICROSECONDS]
+            bucket[sentiment] += step
+            if revision.predicted == "unscored":
+                bucket[_UNREADABLE] += step
+                continue
+            score = (revision.positive or 0) - (revision.negative or 0)
+            bucket[_SCORE_SUM] += step * round(score * SCORE_UNITS)
+            if revision.bug_report:
+                bucket[_BUG_REPORT] += step
+            if revision.feature_request:
+                bucket[_FEATURE_REQUEST] += step
+            if revision.rating and (stars := star_sentiment(revision.rating)) != "neutral":
+                bucket[_RATED] += step
+                if (score > 0) == (stars == "positive"):
+                    bucket[_AGREEING] += step
 
 
 def stream_totals(connection: Connection) -> Sequence[Row[Any]]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Any
 
-from sqlalchemy import Connection, Table, Text, cast, func, literal_column, select
+from sqlalchemy import Boolean, Connection, Table, Text, cast, func, literal_column, select
 
 from moodwatch.store.dialect import Insert, insert, is_postgres, postgres_json
 
 # Adds what happens to a row whose key is taken. A named function, since it is part of a cache's key.
 OnConflict = Callable[[Insert], Insert]
 
-_ROWS_PER_STATEMENT = 250
+_MAX_ROWS_PER_STATEMENT = 256
 _compiled: dict[tuple[object, ...], str] = {}
 
 
@@ -19,7 +20,7 @@ def insert_rows(
     table: Table,
     columns: Sequence[str],
     rows: Sequence[tuple[object, ...]],
-    on_conflict: OnConflict,
+    on_conflict: OnConflict | None = None,
 ) -> None:
     """Each row has a value for each of `columns`, which are in the table's order. No two share a key.
 
@@ -34,17 +35,47 @@ def insert_rows(
     if is_postgres(connection):
         connection.exec_driver_sql(sql, {"rows": postgres_json(rows)})
         return
-    one_row = f"({', '.join('?' * len(columns))})"
-    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-        part = rows[start : start + _ROWS_PER_STATEMENT]
-        many_rows = ", ".join([one_row] * len(part))
-        connection.exec_driver_sql(sql.replace(one_row, many_rows), tuple(chain.from_iterable(part)))
+    head, tail = sql.split(f"VALUES ({', '.join('?' * len(columns))})")
+    flags = [place for place, name in enumerate(columns) if isinstance(table.c[name].type, Boolean)]
+    start = 0
+    while left := len(rows) - start:
+        # Only powers of two, since preparing a statement of a new size costs as much as running it.
+        size = min(_MAX_ROWS_PER_STATEMENT, 1 << left.bit_length() - 1)
+        query, parameters = _as_query(rows[start : start + size], flags)
+        connection.exec_driver_sql(head + query + tail, parameters)
+        start += size
 
 
-def _compile(connection: Connection, table: Table, columns: Sequence[str], on_conflict: OnConflict) -> str:
+def _as_query(rows: Sequence[tuple[object, ...]], flags: Sequence[int]) -> tuple[str, tuple[object, ...]]:
+    """A value that all the rows share is bound once. None, True and False are the slowest to bind."""
+    columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
+    for place in flags:
+        columns[place] = bytes(columns[place])
+    shared, varying, selected = [], [columns[0]], ["column1"]
+    for column in columns[1:]:
+        if column[0] == column[-1] and column.count(column[0]) == len(rows):
+            shared.append(column[0])
+            selected.append("?")
+        else:
+            varying.append(column)
+            selected.append(f"column{len(varying)}")
+    values = ",".join([f"({','.join('?' * len(varying))})"] * len(rows))
+    # Without a WHERE, ON CONFLICT would be read as part of a join.
+    query = f"SELECT {','.join(selected)} FROM (VALUES {values}) WHERE true"
+    return query, (*shared, *chain.from_iterable(zip(*varying, strict=True)))
+
+
+def _compile(
+    connection: Connection, table: Table, columns: Sequence[str], on_conflict: OnConflict | None
+) -> str:
     statement = insert(connection, table).inline()
+    if on_conflict:
+        statement = on_conflict(statement)
+    else:
+        # A failure undoes the transaction anyway, so SQLite need not copy pages to undo the statement.
+        statement = statement.prefix_with("OR FAIL", dialect="sqlite")
     if not is_postgres(connection):
-        return str(on_conflict(statement).compile(dialect=connection.dialect, column_keys=list(columns)))
+        return str(statement.compile(dialect=connection.dialect, column_keys=list(columns)))
     # All the rows travel as one JSON parameter, since the driver handles each parameter in Python.
     values = (
         cast(literal_column(f"item ->> {place}", Text), table.c[name].type)
@@ -52,5 +83,5 @@ def _compile(connection: Connection, table: Table, columns: Sequence[str], on_co
     )
     items = func.jsonb_array_elements(literal_column("ROWS")).alias("item")
     statement = statement.from_select(columns, select(*values).select_from(items))
-    sql = str(on_conflict(statement).compile(dialect=connection.dialect))
+    sql = str(statement.compile(dialect=connection.dialect))
     return sql.replace("(ROWS)", "(%(rows)s::jsonb)")

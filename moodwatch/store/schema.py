@@ -70,9 +70,23 @@ mentions = Table(
     Column("confirms_model", Boolean, nullable=False),
     # What counts: the correction, else the prediction, else the stars.
     Column("sentiment", Text, nullable=False),
+    # For a row with no time of its own: when retention first saw it.
+    Column("noticed_at", BigInteger),
     # Subject comes last because a deletion names only source and id.
-    Index("mentions_by_key", "source", "id", "subject", unique=True),
+    Index("mentions_by_key", "source", "id", "subject", unique=True).ddl_if("postgresql"),
     Index("mentions_by_time", "subject", "source", "revised_at"),
+)
+
+# Retention leaves a text truncated to nothing, which tells it from one that was always empty.
+TEXT_EXPIRED = (mentions.c.text == "") & mentions.c.truncated
+
+# What SQLite has in place of `mentions_by_key`; see keys.py. Empty in PostgreSQL.
+key_hashes = Table(
+    "key_hashes",
+    metadata,
+    Column("hash", RowNumber, primary_key=True),
+    Column("number", RowNumber, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 # The keys of deleted mentions, so that a replay brings nothing back.

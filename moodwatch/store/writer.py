@@ -1,10 +1,9 @@
 """Applies a batch so that repeats, edits and deletions count once, in any order of arrival."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, delete, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, or_, select, update
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import SENTIMENTS, Mention
@@ -19,16 +18,22 @@ from moodwatch.store.dialect import (
     is_postgres,
     without_nul,
 )
+from moodwatch.store.erased import without_erased
+from moodwatch.store.keys import candidates, ids_by_source, index_newest, with_ids
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.schema import dead_letters, deletions, mentions, streams
 
 # Each pair of subject and source is a few dozen metric series.
 MAX_STREAMS = 1_000
 
+# Subject, source and id.
+Key = tuple[str, str, str]
+
 _CLASH = (
     "this id is already stored with other text, and the row has no later time; "
     "give it a later updated_at if it is an edit, or use another --source if the ids only coincide"
 )
+_ANY_DELETION = select(deletions.c.source).where(deletions.c.source == bindparam("source")).limit(1)
 
 
 class Outcome(msgspec.Struct):
@@ -37,6 +42,9 @@ class Outcome(msgspec.Struct):
     deleted: int = 0
     unchanged: int = 0
     dead_letters: list[DeadLetter] = []
+    # What the store now holds for each key of the batch, whether or not the batch changed it.
+    current: list[Revision] = []
+    deletions: list[Mention] = []
 
     @property
     def refused(self) -> int:
@@ -49,11 +57,13 @@ def write_batch(
     deleted: Sequence[Mention] = (),
     letters: Sequence[DeadLetter] = (),
 ) -> Outcome:
-    outcome = Outcome(dead_letters=list(letters))
+    outcome = Outcome(dead_letters=list(letters), deletions=list(deleted))
     changes = AggregateChanges()
     if is_postgres(connection):
         revisions = _fit_for_postgres(connection, revisions, outcome)
-    _save_winners(connection, revisions, changes, outcome)
+    wanted = without_erased(connection, revisions)
+    outcome.unchanged = len(revisions) - len(wanted)
+    _save_winners(connection, wanted, changes, outcome)
     add_dead_letters(connection, outcome.dead_letters)
     _delete(connection, deleted, changes, outcome)
     changes.write(connection)
@@ -76,95 +86,123 @@ def _fit_for_postgres(
     return fitting
 
 
+def streams_in_use(connection: Connection) -> set[tuple[str, str]]:
+    """The pairs of subject and source that count towards the limit."""
+    in_use = or_(*(streams.c[sentiment] > 0 for sentiment in SENTIMENTS))
+    return set(map(tuple, connection.execute(select(streams.c.subject, streams.c.source).where(in_use))))
+
+
+def stored_revisions(
+    connection: Connection, ids: dict[str, list[str]]
+) -> tuple[dict[Key, Revision], dict[Key, int]]:
+    """Every mention with one of these ids of each source, and perhaps a few others; and their row numbers."""
+    rows = connection.execute(select(mentions.c.number, *COLUMNS).where(candidates(connection, ids))).all()
+    return {row[1:4]: Revision._make(row[1:]) for row in rows}, {row[1:4]: row[0] for row in rows}
+
+
 def _save_winners(
     connection: Connection, revisions: Sequence[Revision], changes: AggregateChanges, outcome: Outcome
 ) -> None:
-    current = _stored(connection, revisions)
-    gone = {
-        tuple(row)
-        for source, ids in _ids_by_source(revisions)
-        for row in connection.execute(select(deletions).where(_named(connection, deletions, source, ids)))
-    }
-    in_use = or_(*(streams.c[sentiment] > 0 for sentiment in SENTIMENTS))
-    known_streams = set(
-        map(tuple, connection.execute(select(streams.c.subject, streams.c.source).where(in_use)))
-    )
+    ids = ids_by_source(revisions)
+    stored, numbers = stored_revisions(connection, ids)
+    gone = _deleted_keys(connection, ids)
+    known_streams = streams_in_use(connection)
 
-    winners: dict[tuple[str, ...], Revision] = {}
+    winners: dict[Key, Revision] = {}
+    received = []
     for revision in revisions:
         key = revision[:3]
-        stored = current.get(key)
-        if stored is None:
-            if gone and (revision.source, revision.id) in gone:
-                outcome.unchanged += 1
-                continue
-            if len(known_streams) >= MAX_STREAMS and key[:2] not in known_streams:
-                reason = f"the store already has {MAX_STREAMS:,} pairs of subject and source, its limit"
-                outcome.dead_letters.append(DeadLetter.of(revision.mention(), reason))
-                continue
-            known_streams.add(key[:2])
-            changes.receive(revision)
-            outcome.added += 1
-        elif revision.clashes_with(stored):
-            outcome.dead_letters.append(DeadLetter.of(revision.mention(), _CLASH))
-            continue
-        elif not revision.outranks(stored):
+        if earlier := winners.get(key) or stored.get(key):
+            winners[key] = _winner(earlier, revision, changes, outcome)
+        elif gone and (revision.source, revision.id) in gone:
             outcome.unchanged += 1
-            continue
-        elif revision.repeats(stored):
-            # The newer fetch time is kept, or a revision fetched in between could still win.
-            revision = stored._replace(fetched_at=revision.fetched_at)
-            outcome.unchanged += 1
+        elif len(known_streams) >= MAX_STREAMS and key[:2] not in known_streams:
+            reason = f"the store already has {MAX_STREAMS:,} pairs of subject and source, its limit"
+            outcome.dead_letters.append(DeadLetter.of(revision.mention(), reason))
         else:
-            if stored.correction and revision.text == stored.text:
-                revision = revision.with_correction_of(stored)
-            changes.replace(stored, revision)
-            outcome.edited += 1
-        current[key] = winners[key] = revision
-    insert_rows(connection, mentions, Revision._fields, list(winners.values()), _replace_revision)
+            known_streams.add(key[:2])
+            winners[key] = revision
+            received.append(revision)
+    changes.receive(received)
+    outcome.added, outcome.current = len(received), list(winners.values())
+
+    changed = [
+        (numbers[key], *new) for key, old in stored.items() if (new := winners.get(key, old)) is not old
+    ]
+    _update(connection, changed)
+    for key in stored:
+        winners.pop(key, None)
+    added = list(winners.values())
+    insert_rows(connection, mentions, Revision._fields, added)
+    index_newest(connection, added)
+
+
+def _winner(earlier: Revision, revision: Revision, changes: AggregateChanges, outcome: Outcome) -> Revision:
+    if revision.repeats(earlier):
+        winner = earlier.seen_again(revision)
+        if winner.revised_at != earlier.revised_at:
+            changes.replace(earlier, winner)
+        outcome.unchanged += 1
+        return winner
+    if revision.clashes_with(earlier):
+        outcome.dead_letters.append(DeadLetter.of(revision.mention(), _CLASH))
+        return earlier
+    if not revision.outranks(earlier):
+        outcome.unchanged += 1
+        return earlier
+    if earlier.correction and revision.text == earlier.text:
+        revision = revision.with_correction_of(earlier)
+    changes.replace(earlier, revision)
+    outcome.edited += 1
+    return revision
 
 
 def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[Revision], Revision]) -> int:
     """Change how mentions are judged, and return how many. Any whose text has since changed is left."""
-    current, changes, rewritten = _stored(connection, seen), AggregateChanges(), []
+    current, numbers = stored_revisions(connection, ids_by_source(seen))
+    changes, rewritten = AggregateChanges(), []
     for key, text in {revision[:3]: revision.text for revision in seen}.items():
         if (stored := current.get(key)) and stored.text == text:
-            rewritten.append(change(stored))
-            changes.replace(stored, rewritten[-1])
-    insert_rows(connection, mentions, Revision._fields, rewritten, _replace_revision)
+            changed = change(stored)
+            rewritten.append((numbers[key], *changed))
+            changes.replace(stored, changed)
+    _update(connection, rewritten)
     changes.write(connection)
     return len(rewritten)
 
 
-def _stored(connection: Connection, revisions: Sequence[Revision]) -> dict[tuple[str, ...], Revision]:
+def _update(connection: Connection, numbered_rows: Sequence[tuple[object, ...]]) -> None:
+    insert_rows(connection, mentions, ("number", *Revision._fields), numbered_rows, _replace_revision)
+
+
+def _deleted_keys(connection: Connection, ids: dict[str, list[str]]) -> set[tuple[str, str]]:
+    # Most sources never report a deletion, and asking that once is cheaper than asking for each id.
+    affected = [name for name in ids if connection.execute(_ANY_DELETION, {"source": name}).first()]
     return {
-        row[:3]: Revision(*row)
-        for source, ids in _ids_by_source(revisions)
-        for row in connection.execute(select(*COLUMNS).where(_named(connection, mentions, source, ids)))
+        tuple(row)
+        for name in affected
+        for row in connection.execute(select(deletions).where(_named(connection, deletions, name, ids[name])))
     }
 
 
 def _delete(
     connection: Connection, deleted: Sequence[Mention], changes: AggregateChanges, outcome: Outcome
 ) -> None:
-    for source, ids in _ids_by_source(deleted):
+    removed = set()
+    for source, ids in ids_by_source(deleted).items():
         keys = [(source, mention_id) for mention_id in ids if fits_index(connection, source, mention_id)]
         insert_rows(connection, deletions, deletions.c.keys(), keys, _keep_first)
         connection.execute(
             update(dead_letters).where(_named(connection, dead_letters, source, ids)).values(payload="")
         )
         for row in connection.execute(
-            delete(mentions).where(_named(connection, mentions, source, ids)).returning(*COLUMNS)
+            delete(mentions).where(with_ids(connection, ids, source)).returning(*COLUMNS)
         ):
             changes.count(Revision(*row), -1)
-            outcome.deleted += 1
-
-
-def _ids_by_source(items: Iterable[Revision | Mention]) -> Iterable[tuple[str, list[str]]]:
-    ids: defaultdict[str, list[str]] = defaultdict(list)
-    for item in items:
-        ids[item.source].append(item.id)
-    return ids.items()
+            removed.add(row[:3])
+    if removed:
+        outcome.deleted = len(removed)
+        outcome.current = [revision for revision in outcome.current if revision[:3] not in removed]
 
 
 def _named(connection: Connection, table: Table, source: str, ids: list[str]) -> ColumnElement[bool]:
@@ -177,6 +215,6 @@ def _keep_first(statement: Insert) -> Insert:
 
 def _replace_revision(statement: Insert) -> Insert:
     return statement.on_conflict_do_update(
-        index_elements=["source", "id", "subject"],
+        index_elements=["number"],
         set_={field: statement.excluded[field] for field in Revision._fields[3:]},
     )

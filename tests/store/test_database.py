@@ -21,13 +21,13 @@ def test_migrations_build_the_schema_that_the_code_uses(store):
     with store.reading() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "moodwatch_schema"})
         differences = compare_metadata(context, schema.metadata)
-    # PostgreSQL has its own form of these two.
-    indexes = set() if store.path else {"mentions_by_time", "dead_letters_by_mention"}
+    # SQLite has a table in place of the first, and PostgreSQL its own form of the others.
+    indexes = {"mentions_by_key"} if store.path else {"mentions_by_time", "dead_letters_by_mention"}
     assert [change for change in differences if getattr(change[1], "name", None) not in indexes] == []
 
 
 def test_a_revision_has_the_tables_column_order():
-    assert Revision._fields == tuple(schema.mentions.c.keys())[1:]
+    assert Revision._fields == tuple(schema.mentions.c.keys())[1:-1]
 
 
 def test_a_store_keeps_its_id_by_path_or_url(store, tmp_path):

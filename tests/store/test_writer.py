@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import permutations
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,7 +8,7 @@ from sqlalchemy import update
 
 from moodwatch import Score
 from moodwatch.mention import Mention, to_microseconds
-from moodwatch.store import schema, writer
+from moodwatch.store import keys, schema, writer
 from moodwatch.store.aggregates import stream_totals
 from moodwatch.store.revision import Revision
 from tests.pipeline import buckets, hour, stored, totals
@@ -109,3 +110,63 @@ def test_a_failure_leaves_nothing_of_the_batch(store, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         write(store, Mention(text="negative", id="1"))
     assert stored(store) == []
+
+
+@pytest.mark.parametrize("fetches", list(permutations([1, 2, 3])))
+def test_an_undated_repeat_sits_at_its_first_fetch_in_any_order(store, fetches):
+    for fetched in fetches:
+        write(store, Mention(text="negative", id="1", fetched_at=hour(fetched)))
+    [row] = stored(store)
+    assert (row.revised_at, row.fetched_at) == (to_microseconds(hour(1)), to_microseconds(hour(3)))
+    assert [start for *_, start in buckets(store)] == [row.revised_at]
+
+
+def test_ids_that_share_a_hash_stay_apart(store, monkeypatch):
+    monkeypatch.setattr(keys, "_hash", lambda *_: 7)
+    mentions = [Mention(text="negative", id=n, source=s, created_at=hour(0)) for n in "12" for s in "ab"]
+    assert [write(store, mention).added for mention in mentions * 2] == [1] * 4 + [0] * 4
+    edit = write(store, Mention(text="positive", id="1", source="b", created_at=hour(1)))
+    assert [(row.source, row.id) for row in edit.current] == [("b", "1")]
+    assert write(store, Mention(text="", id="2", source="a", deleted=True)).deleted == 1
+    assert {(row.source, row.id): row.text for row in stored(store)} == {
+        ("a", "1"): "negative",
+        ("b", "1"): "positive",
+        ("b", "2"): "negative",
+    }
+    assert [row.source for row in stored(store, id="2")] == ["b"]
+
+
+def test_a_row_number_that_is_given_out_again_finds_only_its_new_mention(store):
+    write(store, Mention(text="negative", id="gone"))
+    write(store, Mention(text="", id="gone", deleted=True))
+    write(store, Mention(text="positive", id="new"))
+    assert write(store, Mention(text="", id="gone", deleted=True)).deleted == 0
+    assert (stored(store, id="gone"), len(stored(store, id="new"))) == ([], 1)
+
+
+def test_the_outcome_holds_what_is_now_stored_for_the_batch(store):
+    write(
+        store, Mention(text="positive", id="newer", created_at=hour(5)), Mention(text="positive", id="other")
+    )
+    outcome = write(
+        store,
+        *(Mention(text="negative", id=name, created_at=hour(1)) for name in ("newer", "fresh", "gone")),
+        Mention(text="", id="gone", deleted=True),
+    )
+    assert {row.id: row.text for row in outcome.current} == {"newer": "positive", "fresh": "negative"}
+    assert [mention.id for mention in outcome.deletions] == ["gone"]
+
+
+def test_a_large_batch_keeps_every_value_whether_or_not_rows_share_it(store):
+    rows = [
+        Revision.of(
+            Mention(text="x", id=str(n), version="4.10" if n % 300 else None, rating=3 if n == 400 else None),
+            Score("negative", 0.5, 0.25, n / 4096, bug_report=n % 7 == 0, truncated=True),
+            "test",
+        )
+        for n in range(777)
+    ]
+    for added in (777, 0):
+        with store.writing() as connection:
+            assert writer.write_batch(connection, rows).added == added
+    assert stored(store) == rows
