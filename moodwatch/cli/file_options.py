@@ -34,6 +34,13 @@ _FLAGS = [
         help="The column of another field, such as created_at=Posted; FIELD= ignores one. Repeatable.",
     ),
     click.option(
+        "--feature",
+        "features",
+        metavar="NAME",
+        multiple=True,
+        help="A column of numbers, for a model that takes them. Repeatable.",
+    ),
+    click.option(
         "--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read dates like 01/02/2024."
     ),
     click.option("--timezone", metavar="ZONE", help="The zone of times that have none.  [default: UTC]"),

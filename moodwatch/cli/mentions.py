@@ -54,6 +54,7 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
     from moodwatch.ingest.files import read_mentions
     from moodwatch.stream.embedded import EmbeddedRunner
 
+    file_options = file_options.for_features(processor.scorer.feature_names)
     rows = read_mentions(file, file_options, progress=True, refuse=partial(refusal, now=datetime.now(UTC)))
     totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
     for outcome in EmbeddedRunner(processor).consume(rows):

@@ -24,6 +24,8 @@ class Layout(NamedTuple):
     columns: list[Column]
     constants: dict[str, str]
     has_text: bool
+    # Columns of numbers, by the feature's name.
+    features: dict[str, str]
 
 
 class Columns:
@@ -38,8 +40,9 @@ class Columns:
         self.named = {
             field: name for field, name in options.columns.items() if name and field not in self._constants
         }
+        self._features = options.features
         self._known = {name for names in USUAL_NAMES.values() for name in names}
-        self._known |= {plain(name) for name in self.named.values()}
+        self._known |= {plain(name) for name in (*self.named.values(), *self._features)}
         self.layout = lru_cache(MAX_CACHED_LAYOUTS)(self._layout)
 
     def has_text(self, names: Iterable[str]) -> bool:
@@ -101,7 +104,9 @@ class Columns:
         if chosen.get("text", "").startswith("tweet") or chosen.get("id") == "tweetid":
             defaults = {"kind": "post"} | defaults
         defaults = {field: value for field, value in defaults.items() if field not in self.named}
-        return Layout(columns, defaults | self._constants, "text" in chosen)
+        features = {each: column.name for each in self._features if (column := _find(each, each, names))}
+        has_numbers = bool(features or (self._features and "features" in chosen))
+        return Layout(columns, defaults | self._constants, "text" in chosen or has_numbers, features)
 
 
 def _implied(chosen: dict[str, str], free: dict[str, str]) -> dict[str, str]:

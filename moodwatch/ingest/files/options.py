@@ -17,6 +17,8 @@ class FileOptions(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fiel
     kind: Kind | None = None
     # A mention field, or "title", to the column that holds it. An empty name leaves the field unread.
     columns: dict[str, str] = {}
+    # Columns of numbers to put in `features`. A table that has one needs no text.
+    features: tuple[str, ...] = ()
     date_order: DateOrder | None = None
     # For times that carry no zone.
     timezone: str = "UTC"
@@ -24,3 +26,7 @@ class FileOptions(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fiel
     encoding: str = "utf-8"
     format: Format | None = None
     sheet: str | None = None
+
+    def for_features(self, names: tuple[str, ...]) -> "FileOptions":
+        """Also reading these columns of numbers, where the file has them."""
+        return msgspec.structs.replace(self, features=tuple(dict.fromkeys(self.features + names)))

@@ -51,7 +51,7 @@ class RowParser:
         self._plan = lru_cache(MAX_CACHED_LAYOUTS)(self._make_plan)
 
     def parse(self, record: dict[str, Any]) -> Mention:
-        steps, constants, has_text, clock_column = self._plan(tuple(record))
+        steps, constants, has_text, clock_column, features = self._plan(tuple(record))
         fields = constants.copy()
         for field, name, extract, convert in steps:
             cell = record[name] if extract is None else extract(record[name])
@@ -64,6 +64,12 @@ class RowParser:
                     fields[field] = value
             except ValueError as error:
                 raise RowError(f"{name} is {_quoted(cell)}: {error}") from error
+        for feature, name in features:
+            try:
+                if (number := values.to_number(record[name])) is not None:
+                    fields["features"] = {**fields.get("features", {}), feature: number}
+            except ValueError as error:
+                raise RowError(f"{name} is {_quoted(record[name])}: {error}") from error
 
         if fields.get("deleted"):
             if "id" not in fields:
@@ -91,13 +97,16 @@ class RowParser:
             id=values.to_name(known.get("id", "")),
         )
 
-    def _make_plan(self, names: tuple[str, ...]) -> tuple[list[_Step], dict[str, Any], bool, str | None]:
+    def _make_plan(
+        self, names: tuple[str, ...]
+    ) -> tuple[list[_Step], dict[str, Any], bool, str | None, list[tuple[str, str]]]:
         layout = self._columns.layout(names)
         steps = [
             (*column, self._converters[column.field]) for column in layout.columns if column.field != "clock"
         ]
         clock_column = next((column.name for column in layout.columns if column.field == "clock"), None)
-        return steps, {**layout.constants, "from_file": True}, layout.has_text, clock_column
+        constants = {**layout.constants, "from_file": True}
+        return steps, constants, layout.has_text, clock_column, list(layout.features.items())
 
 
 def mapped_cells(layout: Layout, record: dict[str, Any]) -> dict[str, Any]:

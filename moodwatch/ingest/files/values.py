@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -107,6 +108,15 @@ def to_flag(cell: Any) -> bool | None:
     if spelling.lower() not in _TRUTH:
         raise ValueError("it must be true or false")
     return _TRUTH[spelling.lower()]
+
+
+def to_number(cell: Any) -> float | None:
+    if (spelling := to_optional_name(cell)) is None:
+        return None
+    with suppress(ValueError):
+        if math.isfinite(number := float(spelling)):
+            return number
+    raise ValueError("it must be a number, such as 1234.5")
 
 
 def to_features(cell: Any) -> dict[str, float] | None:
