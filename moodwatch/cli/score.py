@@ -46,7 +46,9 @@ def score(
     from moodwatch.scoring.scorer import Scorer
 
     settings = load_settings(config, model=model, device=device)
-    printer = _Printer(Scorer(settings.model, settings.device), explain)
+    scorer = Scorer(settings.model, settings.device)
+    printer = _Printer(scorer, explain)
+    file_options = file_options.for_features(scorer.feature_names)
     try:
         bad_rows = _print_file(file, file_options, printer)
     except BrokenPipeError:
@@ -97,7 +99,11 @@ class _Printer:
         batch, self._batch, self._characters = self._batch, [], 0
         if not batch:
             return
-        scores = self._scorer.score([mention.text for mention in batch], [mention.kind for mention in batch])
+        scores = self._scorer.score(
+            [mention.text for mention in batch],
+            [mention.kind for mention in batch],
+            [mention.features for mention in batch] if self._scorer.feature_names else None,
+        )
         lines = []
         for mention, result in zip(batch, scores, strict=True):
             mention.from_file = False
@@ -105,8 +111,12 @@ class _Printer:
             line = msgspec.to_builtins(mention)
             line["subject"], line["source"], line["kind"] = mention.subject, mention.source, mention.kind
             line |= msgspec.structs.asdict(result)
+            if result.label is None:
+                del line["label"]
+            if result.topic is None:
+                del line["topic"]
             if self._explain:
-                line["words"] = self._scorer.explain(mention.text, mention.kind)
+                line["words"] = self._scorer.explain(mention.text, mention.kind, features=mention.features)
             lines.append(line)
         sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(lines))
         sys.stdout.buffer.flush()

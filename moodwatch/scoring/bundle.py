@@ -1,4 +1,4 @@
-"""A model is a folder: an ONNX graph, a tokenizer, language weights, and a manifest that names them."""
+"""A model is a folder: an ONNX graph, what turns text into its inputs, and a manifest that names them."""
 
 import hashlib
 import io
@@ -15,22 +15,61 @@ from moodwatch.errors import MoodwatchError
 
 SHIPPED_MODEL = Path(__file__).parent / "model"
 FORMAT = 1
+# Of the models that `train --recipe` makes.
+RECIPE_FORMAT = 2
 MANIFEST_FILE = "manifest.json"
 GRAPH_FILE = "model.onnx"
 TOKENIZER_FILE = "tokenizer.json"
 LANGUAGE_FILE = "language.npy"
+WORDS_FILE = "words.json"
+ENCODER_FILE = "encoder.onnx"
 
 Polarity = Literal["negative", "neutral", "positive"]
 POLARITIES: tuple[Polarity, ...] = ("negative", "neutral", "positive")
 Topic = Literal["bug_report", "feature_request"]
 TOPICS: tuple[Topic, ...] = ("bug_report", "feature_request")
+# All but "clean" are for recipes.
+Step = Literal[
+    "no-handles-or-hashtags",
+    "clean",
+    "no-punctuation",
+    "no-numbers",
+    "contractions",
+    "slang",
+    "spelling",
+    "no-stop-words",
+    "lemmas",
+    "stems",
+]
+# What a recipe's graph can take for each word.
+Input = Literal[
+    "tokens",
+    "subwords",
+    "vectors",
+    "tfidf",
+    "symbols",
+    "sentiment_words",
+    "conjunctions",
+    "clauses",
+    "sentences",
+]
 
 
 class Preparation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What happens to a text before the tokenizer, by step name, and how many tokens are read."""
 
-    steps: tuple[Literal["clean"], ...] = ("clean",)
+    steps: tuple[Step, ...] = ("clean",)
     max_tokens: Annotated[int, msgspec.Meta(ge=2)] = 128
+
+
+class RecipeInputs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a recipe's graph takes beside `lengths`, and the topics that it chooses between."""
+
+    name: str
+    inputs: tuple[Input, ...]
+    # The columns of its input `numbers`, each with its mean and standard deviation in training.
+    features: dict[str, tuple[float, float]] = {}
+    topics: tuple[str, ...] = ()
 
 
 class Manifest(msgspec.Struct, kw_only=True, frozen=True):
@@ -42,6 +81,7 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     # Empty for a model that was shown no other language, and so turns none away.
     languages: tuple[str, ...] = ()
     preparation: Preparation = Preparation()
+    recipe: RecipeInputs | None = None
     checksums: dict[str, str] = {}
     # The record of its making: settings, rows per set, scores on dev sets, and the curves.
     training: dict[str, Any] = {}
@@ -101,7 +141,8 @@ class Bundle:
         # Stores record this id, so it must not change when a later release adds a field to the manifest.
         manifest, preparation = self.manifest, self.manifest.preparation
         behaviour = (manifest.classes, manifest.topics, preparation.steps, preparation.max_tokens)
-        return _checksum(msgspec.json.encode((behaviour, manifest.checksums)))[:12]
+        recipe = [manifest.recipe] if manifest.recipe else []
+        return _checksum(msgspec.json.encode((behaviour, manifest.checksums, *recipe)))[:12]
 
     @property
     def language_weights(self) -> NDArray[np.float32]:
@@ -115,10 +156,18 @@ class _Format(msgspec.Struct):
 
 
 def _decode_manifest(content: bytes) -> Manifest:
-    if (found := msgspec.json.decode(content, type=_Format).format) != FORMAT:
-        raise ValueError(f"its format is {found}, and this version of moodwatch reads format {FORMAT}")
+    if (found := msgspec.json.decode(content, type=_Format).format) not in (FORMAT, RECIPE_FORMAT):
+        raise ValueError(
+            f"its format is {found}, and this version of moodwatch reads formats {FORMAT} and {RECIPE_FORMAT}"
+        )
     manifest = msgspec.json.decode(content, type=Manifest)
-    expected = {GRAPH_FILE, TOKENIZER_FILE, LANGUAGE_FILE}
+    if manifest.recipe:
+        encoder = {ENCODER_FILE, TOKENIZER_FILE} if "vectors" in manifest.recipe.inputs else set()
+        expected = {GRAPH_FILE, WORDS_FILE, *encoder}
+    elif set(manifest.preparation.steps) - {"clean"}:
+        raise ValueError("only a recipe's model can have preparation steps other than clean")
+    else:
+        expected = {GRAPH_FILE, TOKENIZER_FILE, LANGUAGE_FILE}
     if manifest.checksums.keys() != expected:
         raise ValueError(f"its manifest must list exactly {', '.join(sorted(expected))}")
     return manifest

@@ -20,6 +20,7 @@ CUDA = "CUDAExecutionProvider"
 DEVICES = ("auto", "cpu", "cuda")
 # On a CPU, larger batches spill the LSTM's buffers out of the cache and run up to 1.6 times slower.
 BATCH_TOKENS = {CPU: 320, CUDA: 131_072}
+_TYPES = {"tensor(int32)": np.int32, "tensor(int64)": np.int64, "tensor(float)": np.float32}
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +30,7 @@ class Runtime:
     column for each class and then one for each topic."""
 
     def __init__(self, graph: bytes, device: str) -> None:
-        if device not in DEVICES:
-            raise MoodwatchError(f"device is {device!r}; use one of {', '.join(DEVICES)}")
-        self._session = _open(graph, device)
+        self._session = open_session(graph, device)
         self.provider: str = self._session.get_providers()[0]
         self._columns: int = self._session.get_outputs()[0].shape[1]
 
@@ -65,7 +64,9 @@ def batches_by_length(lengths: NDArray[np.int32], batch_tokens: int) -> Iterator
         start = end
 
 
-def _open(graph: bytes, device: str) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes, device: str) -> onnxruntime.InferenceSession:
+    if device not in DEVICES:
+        raise MoodwatchError(f"device is {device!r}; use one of {', '.join(DEVICES)}")
     if device != "cpu":
         missing = _what_cuda_lacks()
         if missing is None:
@@ -113,6 +114,9 @@ def _warm_session(graph: bytes, provider: str, settings: dict[str, str]) -> onnx
     session = onnxruntime.InferenceSession(graph, options, [(provider, settings)], enable_fallback=False)
     if session.get_providers()[0] != provider:
         raise RuntimeError(f"ONNX Runtime chose {session.get_providers()[0]}")
-    one = np.ones(1, np.int32)
-    session.run(None, {"tokens": one[None], "lengths": one, "kinds": one})
+    ones = {
+        each.name: np.ones([size if isinstance(size, int) else 1 for size in each.shape], _TYPES[each.type])
+        for each in session.get_inputs()
+    }
+    session.run(None, ones)
     return session

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import chain
@@ -38,6 +38,9 @@ class Score(msgspec.Struct, frozen=True, gc=False):
     truncated: bool = False
     bug_report: bool = False
     feature_request: bool = False
+    # From a recipe's model alone: its own class, such as "very negative", and the topic that it chose.
+    label: str | None = None
+    topic: str | None = None
 
 
 class WordWeight(msgspec.Struct, frozen=True):
@@ -62,17 +65,39 @@ class Scorer:
         if threads is not None and threads < 1:
             raise MoodwatchError(f"threads is {threads}; it must be at least 1")
         bundle = model if isinstance(model, Bundle) else Bundle.read(Path(model or SHIPPED_MODEL))
-        self._runtime = Runtime(bundle.files[GRAPH_FILE], device)
-        self._encoder = TextEncoder(bundle.files[TOKENIZER_FILE].decode(), bundle.manifest.preparation)
-        self._language_weights = bundle.language_weights
         self._threads = threads or min(os.cpu_count() or 1, _MAX_DEFAULT_THREADS)
         self.manifest = bundle.manifest
         self.model_version: str = bundle.version
-        self.provider: str = self._runtime.provider
+        # The numbers that the model takes from a mention's `features`.
+        self.feature_names: tuple[str, ...] = ()
+        self._recipe_model = None
+        if bundle.manifest.recipe:
+            # NLTK takes a while to import, and the default model has no use for it.
+            from moodwatch.scoring.recipes.model import RecipeModel
 
-    def score(self, texts: Iterable[str], kind: Kind | Sequence[Kind] = "review") -> list[Score]:
-        """One result per text, in order. `kind` is one kind for all, or one for each text."""
+            self._recipe_model = RecipeModel(bundle, device)
+            self.feature_names = tuple(bundle.manifest.recipe.features)
+            self.provider: str = self._recipe_model.provider
+            return
+        self._runtime = Runtime(bundle.files[GRAPH_FILE], device)
+        self._encoder = TextEncoder(bundle.files[TOKENIZER_FILE].decode(), bundle.manifest.preparation)
+        self._language_weights = bundle.language_weights
+        self.provider = self._runtime.provider
+
+    def score(
+        self,
+        texts: Iterable[str],
+        kind: Kind | Sequence[Kind] = "review",
+        features: Sequence[Mapping[str, float] | None] | None = None,
+    ) -> list[Score]:
+        """One result per text, in order. `kind` is one kind for all, or one for each text. `features` has
+        each text's numbers by name, for a model that takes some."""
         keys = _paired(texts, kind)
+        if features is not None and len(features) != len(keys):
+            raise ValueError(f"there are {len(keys)} texts and features for {len(features)}; give as many")
+        if self._recipe_model:
+            texts, numbers = [text for text, _ in keys], features or [None] * len(keys)
+            return [Score(*each) for each in self._recipe_model.score_fields(texts, numbers, self._threads)]
         scores = dict.fromkeys(keys, _EMPTY)
         distinct = [key for key in scores if key[0] and not key[0].isspace()]
         size = _CPU_CHUNK_TEXTS if self.provider == CPU else _GPU_CHUNK_TEXTS
@@ -85,14 +110,16 @@ class Scorer:
         scores.update(zip(distinct, chain.from_iterable(results), strict=True))
         return [scores[key] for key in keys]
 
-    def explain(self, text: str, kind: Kind = "review", limit: int = 5) -> list[WordWeight]:
+    def explain(
+        self, text: str, kind: Kind = "review", limit: int = 5, features: Mapping[str, float] | None = None
+    ) -> list[WordWeight]:
         """The words that weighed most, heaviest first, found by scoring the text without each in turn."""
         words = text.split()
         half = self.manifest.preparation.max_tokens // 2
         if len(words) > 2 * half:
             words = words[:half] + words[-half:]
         without_each = [" ".join(words[:index] + words[index + 1 :]) for index in range(len(words))]
-        whole, *others = self.score([text, *without_each], kind)
+        whole, *others = self.score([text, *without_each], kind, [features] * (len(words) + 1))
         if whole.sentiment == "unscored":
             return []
         weights = [
@@ -103,6 +130,8 @@ class Scorer:
 
     def count_unknown_tokens(self, texts: Sequence[str]) -> tuple[int, int]:
         """How many tokens are unknown, or the rest of a word that had to be split; and how many in all."""
+        if self._recipe_model:
+            return self._recipe_model.count_unknown_words(texts)
         tokens = self._encoder.encode(texts)
         return int(self._is_unknown[tokens.ids].sum()), int(tokens.lengths.sum())
 

@@ -16,7 +16,7 @@ STEPS: dict[str, Callable[[str], str]] = {"clean": clean}
 SEPARATOR = "¦"
 UNKNOWN = "[UNK]"
 # Far more than any token needs, so the character limit only spares work on text that would not be read.
-_MAX_CHARACTERS_PER_TOKEN = 24
+MAX_CHARACTERS_PER_TOKEN = 24
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,10 @@ class TextEncoder:
     def encode(self, texts: Sequence[str]) -> Tokens:
         """Long texts keep their beginning and their end."""
         max_tokens = self._preparation.max_tokens
-        max_characters = max_tokens * _MAX_CHARACTERS_PER_TOKEN
-        shortened = [text if len(text) <= max_characters else _ends(text, max_characters) for text in texts]
+        max_characters = max_tokens * MAX_CHARACTERS_PER_TOKEN
+        shortened = [
+            text if len(text) <= max_characters else both_ends(text, max_characters) for text in texts
+        ]
         joined = f" {SEPARATOR} ".join(
             [*(text.replace(SEPARATOR, " ") for text in prepare(shortened, self._preparation)), ""]
         )
@@ -73,7 +75,7 @@ def prepare(texts: list[str], preparation: Preparation) -> list[str]:
     return texts
 
 
-def _ends(text: str, max_characters: int) -> str:
+def both_ends(text: str, max_characters: int) -> str:
     """A text that had to be cut comes back one character over the limit."""
     text = " ".join(text.split())
     half = max_characters // 2
