@@ -12,7 +12,6 @@ from moodwatch.admission import MAX_NAME_CHARACTERS, refusal
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.budget import Budget
 from moodwatch.ingest.http import Http, SourceError
-from moodwatch.masking import mask
 from moodwatch.mention import Kind, Mention, in_utc
 
 T = TypeVar("T")
@@ -22,8 +21,6 @@ Label = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_CHARACTERS
 Interval = Annotated[float, msgspec.Meta(gt=0, le=7 * 86_400)]
 Country = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z]{2}$")]
 BaseUrl = Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/?#@]+(/[^\s?#]*)?$")]
-
-_MAX_DEAD_LETTER_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -136,9 +133,9 @@ class Source(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True
             for field, value in fields.items()
             if value not in (None, "")
         }
-        whole = {"text": "", **given, "subject": self.subject, "source": self.source, "kind": self.kind}
+        names = {"subject": self.subject, "source": self.source, "kind": self.kind}
         try:
-            mention = msgspec.convert(whole, Mention, strict=False)
+            mention = msgspec.convert({"text": ""} | given | names, Mention, strict=False)
             missing = [field for field in required if getattr(mention, field) in (None, "")]
             reason = f"the row has no {missing[0]}" if missing else refusal(mention, poll.clock())
             if reason is None:
@@ -146,14 +143,14 @@ class Source(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True
         except (ValueError, OverflowError) as error:
             reason = str(error)
         # If a row's layout has shifted, a nested value could be the author's.
-        payload = "\n".join(
-            f"{field}: {value}" for field, value in given.items() if not isinstance(value, list | dict)
-        )
+        kept = {
+            field: value for field, value in (given | names).items() if not isinstance(value, list | dict)
+        }
         id = given.get("id")
         return DeadLetter(
             origin=self.name,
             reason=reason,
-            payload=mask(payload)[:_MAX_DEAD_LETTER_CHARACTERS],
+            payload=msgspec.json.encode(kept).decode(),
             source=self.source,
             id=id if isinstance(id, str) else None,
         )

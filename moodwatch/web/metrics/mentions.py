@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from moodwatch.mention import SENTIMENTS
 from moodwatch.store.aggregates import WindowCounts, counts_since, stream_totals
 from moodwatch.store.database import Store
-from moodwatch.store.dead_letters import count_dead_letters
+from moodwatch.store.dead_letters import count_ever_set_aside
 
 WINDOWS = {
     "1h": timedelta(hours=1),
@@ -30,7 +30,7 @@ class MentionCollector(Collector):
         with self._store.reading() as connection:
             totals = stream_totals(connection)
             windows = {name: counts_since(connection, now - length) for name, length in WINDOWS.items()}
-            dead_letters = count_dead_letters(connection)
+            dead_letters = count_ever_set_aside(connection)
 
         received = CounterMetricFamily(
             "moodwatch_mentions",
