@@ -1,5 +1,6 @@
 """What the monitor accepts: the limits on a mention, and masking on the way in."""
 
+import math
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -60,8 +61,10 @@ def refusal(mention: Mention, now: datetime) -> str | None:
             return _too_long(field, value, limit)
     if mention.rating is not None and not 1 <= mention.rating <= 5:
         return f"rating is {mention.rating}; it must be from 1 to 5 stars"
+    if mention.features and not all(map(math.isfinite, mention.features.values())):
+        return "features must be finite numbers"
     # A revision dated in the future would outrank every real edit.
-    if (time := mention.revised_at) and time - now > MAX_CLOCK_LEAD:
+    if (time := mention.revised_at or mention.fetched_at) and time - now > MAX_CLOCK_LEAD:
         return f"its time, {time.isoformat()}, is more than a day in the future"
     return None
 

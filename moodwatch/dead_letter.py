@@ -45,7 +45,7 @@ class DeadLetter(msgspec.Struct, kw_only=True, frozen=True):
 
 
 def _mask_payload(payload: str) -> str:
-    """Value by value where it can be: an escape such as \\n would hide a number, or be taken for an address."""
+    """Value by value if it can: an escape such as \\n would hide a number, or be taken for an address."""
     try:
         fields = msgspec.json.decode(payload, type=dict[str, Any])
         masked = {

@@ -1,20 +1,26 @@
 """Mentions as bytes. A Kafka record or request body is JSON Lines: one mention or many."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 import msgspec
 
 from moodwatch.dead_letter import DeadLetter
-from moodwatch.masking import mask
-from moodwatch.mention import Mention
+from moodwatch.mention import Mention, whole_characters
 
 ENVELOPE_BYTES = 512 * 1024
+MAX_RECORD_BYTES = 10 * 1024 * 1024
+MAX_RECORD_ITEMS = 50_000
+TOO_MANY_BYTES = f"it has over {MAX_RECORD_BYTES:,} bytes, the limit; send it in parts"
+TOO_MANY_ITEMS = f"it has over {MAX_RECORD_ITEMS:,} mentions, the limit; send it in parts"
 
 # As seconds this is the year 5138, and as milliseconds 1973.
 _LEAST_EPOCH_MILLISECONDS = 1e11
+_TOO_DEEP = "it is nested too deeply"
 
 _encoder = msgspec.json.Encoder()
 _decoder = msgspec.json.Decoder(Mention)
@@ -35,18 +41,25 @@ def envelopes(mentions: Iterable[Mention]) -> Iterator[bytes]:
 
 def decode(record: bytes | None, origin: str, received_at: datetime) -> Iterator[Mention | DeadLetter]:
     """Each item of the record, in order. A mention counts as fetched when it was received."""
-    items: Iterable[Mention | DeadLetter]
+    if len(record := record or b"") > MAX_RECORD_BYTES:
+        yield DeadLetter(origin=origin, reason=TOO_MANY_BYTES, payload="")
+        return
+    parts: Sequence[object]
     try:
-        items = _decoder.decode_lines(record or b"")
+        parts = _decoder.decode_lines(record)
     except (ValueError, RecursionError):
-        items = (_salvage(item, f"{origin} item {n}") for n, item in enumerate(_split(record or b""), 1))
-    item = None
-    for item in items:
+        parts = list(islice(_split(record), MAX_RECORD_ITEMS + 1))
+    if not 0 < len(parts) <= MAX_RECORD_ITEMS:
+        yield DeadLetter(origin=origin, reason=TOO_MANY_ITEMS if parts else "it holds no mention", payload="")
+        return
+    for number, part in enumerate(parts, 1):
+        try:
+            item = part if isinstance(part, Mention) else _salvage(part, f"{origin} item {number}")
+        except RecursionError:
+            item = DeadLetter(origin=f"{origin} item {number}", reason=_TOO_DEEP, payload="")
         if isinstance(item, Mention) and not item.from_file:
             item.fetched_at = item.fetched_at or received_at
         yield item
-    if item is None:
-        yield DeadLetter(origin=origin, reason="it holds no mention", payload="")
 
 
 class _Unparsed(msgspec.Struct):
@@ -58,7 +71,7 @@ def _split(record: bytes) -> Iterable[object]:
     """One JSON document, perhaps an array or spread over lines, or else one document a line."""
     whole = _parse(record)
     if isinstance(whole, _Unparsed):
-        return (_parse(line) for line in record.splitlines() if line.strip())
+        return (_parse(line[0]) for line in re.finditer(rb"\S[^\r\n]*", record))
     return whole if isinstance(whole, list) else [whole]
 
 
@@ -67,7 +80,7 @@ def _parse(document: bytes) -> object:
         # Decimals stay as written, so that version 4.10 is not read as 4.1.
         return json.loads(document.decode("utf-8-sig"), parse_float=str)
     except (ValueError, RecursionError) as error:
-        return _Unparsed(document, str(error))
+        return _Unparsed(document, _TOO_DEEP if isinstance(error, RecursionError) else str(error))
 
 
 def _salvage(item: object, origin: str) -> Mention | DeadLetter:
@@ -78,9 +91,7 @@ def _salvage(item: object, origin: str) -> Mention | DeadLetter:
     if not isinstance(item, dict):
         return DeadLetter(origin=origin, reason="not a JSON object", payload=json.dumps(item))
     fields = {
-        name: _whole_characters(value)
-        for name in Mention.__struct_fields__
-        if (value := item.get(name)) is not None
+        name: _repaired(value) for name in Mention.__struct_fields__ if (value := item.get(name)) is not None
     }
     for name in ("id", "version", "subject"):
         if type(fields.get(name)) is int:
@@ -92,25 +103,20 @@ def _salvage(item: object, origin: str) -> Mention | DeadLetter:
             raise ValueError(f"no text field; it has: {', '.join(item)[:200] or 'no fields'}")
     except (ValueError, OverflowError) as error:
         # Only a mention's own fields are kept: the others may name the author.
-        masked = {
-            name: mask(value) if name == "text" and isinstance(value, str) else value
-            for name, value in fields.items()
-        }
         return DeadLetter(
             origin=origin,
             reason=str(error),
-            payload=json.dumps(masked, ensure_ascii=False),
+            payload=json.dumps(fields, ensure_ascii=False),
             source=str(fields.get("source", "file")),
             id=str(fields["id"]) if "id" in fields else None,
         )
     return mention
 
 
-def _whole_characters(value: Any) -> Any:
-    # Cutting a post short can leave half an emoji, which is no reason to lose the rest.
+def _repaired(value: Any) -> Any:
     if isinstance(value, dict):
-        return {_whole_characters(name): number for name, number in value.items()}
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+        return {whole_characters(name): number for name, number in value.items()}
+    return whole_characters(value) if isinstance(value, str) else value
 
 
 def _times(fields: dict[str, Any]) -> dict[str, datetime | float | None]:

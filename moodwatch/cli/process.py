@@ -98,7 +98,10 @@ class Process(ExitStack):
         self._registry.register(MentionCollector(self.store))
         self._registry.register(ModelCollector(self.store))
         self._registry.register(SignalCollector(self.store))
-        self._routes += [intake_route(lambda: self.sink), *incident_routes(self.store, self.settings)]
+        self._routes += [
+            intake_route(lambda: self.sink, self.store),
+            *incident_routes(self.store, self.settings),
+        ]
         self.services["detector"] = self.monitor.run
 
     def listen(self, port: int) -> str:

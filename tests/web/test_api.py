@@ -7,12 +7,13 @@ from prometheus_client import CollectorRegistry
 from starlette.testclient import TestClient
 
 from moodwatch.ingest.kafka_topics import BrokerError
+from moodwatch.records import MAX_RECORD_BYTES
 from moodwatch.settings import Settings
 from moodwatch.stream.embedded import EmbeddedRunner
 from moodwatch.stream.processor import Processor
 from moodwatch.web.app import build_app
 from moodwatch.web.guard import Guard
-from moodwatch.web.intake import MAX_BODY_BYTES, intake_route
+from moodwatch.web.intake import intake_route
 from moodwatch.web.metrics.mentions import MentionCollector
 from tests.pipeline import BAD, GOOD, metric, stored
 
@@ -22,7 +23,7 @@ def connect(store, scorer):
     def connect(is_loopback=True, sink=lambda: EmbeddedRunner(Processor(store, scorer)), **settings):
         registry = CollectorRegistry()
         registry.register(MentionCollector(store))
-        app = build_app(store, registry, [intake_route(sink)])
+        app = build_app(store, registry, [intake_route(sink, store)])
         return TestClient(Guard(app, replace(Settings(), **settings), is_loopback), "http://localhost:8400")
 
     return connect
@@ -59,7 +60,7 @@ def test_a_bad_item_refuses_the_request_and_is_named(connect, store):
 
 
 def test_an_oversized_body_is_refused(connect):
-    assert connect().post("/api/mentions", content=b" " * (MAX_BODY_BYTES + 1)).status_code == 413
+    assert connect().post("/api/mentions", content=b" " * (MAX_RECORD_BYTES + 1)).status_code == 413
 
 
 def test_a_sink_that_fails_is_never_a_success(connect):
