@@ -39,11 +39,11 @@ def retrain(
 
     from moodwatch.settings import load_settings
     from moodwatch.store.database import Store
-    from moodwatch.store.models import record_retrain
+    from moodwatch.store.retrain_record import RetrainRecord
 
     settings = load_settings(config, **flags)
     with Store(settings.store, create=bool(files)) as store:
-        try:
+        with RetrainRecord(store) as record:
             with needs_train_extra():
                 from moodwatch.export import retraining
                 from moodwatch.training.datasets import read_sets
@@ -52,13 +52,7 @@ def retrain(
             sets = read_sets(files, file_options)
             examples = [example for data in sets for example in data["train"]]
             result = retraining.retrain(store, examples, FINE_TUNING, settings.device)
-        except Exception as error:
-            # A scheduled job that fails must show in the metrics, since nobody reads its output.
-            with store.writing() as connection:
-                record_retrain(connection, "failed", str(error))
-            raise
-        with store.writing() as connection:
-            record_retrain(connection, result.outcome, result.message)
+            record.finish(result.outcome, result.message)
         click.echo(msgspec.json.encode(result) if as_json else result.message)
         if result.outcome == "promoted":
             if settings.model:

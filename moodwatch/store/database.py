@@ -38,6 +38,8 @@ class Database(Protocol):
     @property
     def begin_writing(self) -> Sequence[str]: ...
     @property
+    def begin_nothing(self) -> Sequence[str]: ...
+    @property
     def set_up(self) -> Sequence[str]:
         """Run outside a transaction, before migrations."""
 
@@ -83,11 +85,9 @@ class Store:
             yield connection
 
     @contextmanager
-    def maintaining(self) -> Iterator[Connection]:
-        """For statements that cannot run in a transaction, such as VACUUM."""
-        with self._transaction(()) as connection:
-            if self.path is None:
-                connection.exec_driver_sql("COMMIT")
+    def maintaining(self, *statements: str) -> Iterator[Connection]:
+        """Outside any transaction, as VACUUM needs. `statements` run first, waiting for locks as writers do."""
+        with self._write_lock, self._transaction((*self._database.begin_nothing, *statements)) as connection:
             yield connection
 
     def stop_waiting(self) -> None:
@@ -105,13 +105,16 @@ class Store:
 
     def _migrate(self, create: bool) -> None:
         with self.reading() as connection:
-            if migrations.is_current(connection, self.name):
-                return
+            is_current = migrations.is_current(connection, self.name)
             if not create and migrations.is_empty(connection):
                 raise StoreError(f"there is no store at {self.name}; name yours with --store")
+        if is_current and not create:
+            return
         # SQLite's journal mode stays with the file, so it is set only once the file is known to be ours.
         with self._transaction(self._database.set_up):
             pass
+        if is_current:
+            return
         with self.writing() as connection:
             # Another process may have got the lock first.
             if not migrations.is_current(connection, self.name):

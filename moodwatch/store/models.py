@@ -1,7 +1,7 @@
 """Models kept in the store, so that every worker can load the promoted one; and how retraining went."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, get_args
 
 from sqlalchemy import (
@@ -112,12 +112,25 @@ def roll_back(connection: Connection) -> bool:
     return connection.execute(delete(promotions).where(promotions.c.number == last)).rowcount > 0
 
 
-def record_retrain(connection: Connection, outcome: RetrainOutcome, message: str) -> None:
-    connection.execute(insert(retrains).values(finished_at=_now(), outcome=outcome, message=message))
+def record_retrain(
+    connection: Connection,
+    outcome: RetrainOutcome,
+    message: str,
+    *,
+    replacing: int | None = None,
+    counts_after: timedelta = timedelta(0),
+) -> int:
+    """Returns the record's number."""
+    connection.execute(delete(retrains).where(retrains.c.number == replacing))
+    finished_at = to_microseconds(datetime.now(UTC) + counts_after)
+    record = insert(retrains).values(finished_at=finished_at, outcome=outcome, message=message)
+    number: int = connection.execute(record.returning(retrains.c.number)).scalar_one()
+    return number
 
 
 def last_retrain(connection: Connection) -> Row[Any] | None:
-    return connection.execute(select(retrains).order_by(retrains.c.number.desc()).limit(1)).first()
+    finished = select(retrains).where(retrains.c.finished_at <= _now())
+    return connection.execute(finished.order_by(retrains.c.number.desc()).limit(1)).first()
 
 
 def _now() -> int:

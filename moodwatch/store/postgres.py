@@ -48,6 +48,8 @@ class PostgreSQL:
         f"SELECT pg_advisory_xact_lock({WRITE_LOCK});"
         "SET LOCAL lock_timeout = '60s'",
     )
+    # Ends the transaction that the driver starts by itself.
+    begin_nothing = ("COMMIT",)
     set_up = ()
     path: Path | None = None
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect
 
-from moodwatch.errors import MoodwatchError
+from moodwatch.store.errors import StoreError
 
 _FOLDER = Path(__file__).parent
 
@@ -19,11 +19,11 @@ def is_current(connection: Connection, store: str) -> bool:
     if not tables:
         return False
     if "moodwatch_schema" not in tables:
-        raise MoodwatchError(f"{store} is another program's database; name a new or empty one with --store")
+        raise StoreError(f"{store} is another program's database; name a new or empty one with --store")
     revision = connection.exec_driver_sql("SELECT version_num FROM moodwatch_schema").scalar_one()
     known = sorted(path.name[:4] for path in _FOLDER.glob("versions/[0-9]*.py"))
     if revision not in known:
-        raise MoodwatchError(f"{store} has schema {revision}, from a newer moodwatch; upgrade to open it")
+        raise StoreError(f"{store} has schema {revision}, from a newer moodwatch; upgrade to open it")
     return bool(revision == known[-1])
 
 

@@ -1,0 +1,166 @@
+"""Erases a mention or a whole subject on request. `compaction` then clears what is left in the files."""
+
+import json
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
+
+from moodwatch.errors import MoodwatchError
+from moodwatch.mention import Mention
+from moodwatch.store.aggregates import AggregateChanges
+from moodwatch.store.bulk import insert_rows
+from moodwatch.store.database import Store
+from moodwatch.store.detectors import checkpoints, detectors, summaries
+from moodwatch.store.dialect import Insert, among
+from moodwatch.store.erased import BLANK_LETTER, PAGE_ROWS, PAUSE_SECONDS, forgotten, key_digest
+from moodwatch.store.incidents import incidents, notifications
+from moodwatch.store.keys import ids_by_source, with_ids
+from moodwatch.store.revision import COLUMNS, Revision
+from moodwatch.store.schema import buckets, dead_letters, mentions, streams
+from moodwatch.store.sources import feed_revisions, feeds
+
+# A shorter text could be anyone's.
+_DISTINCTIVE_CHARACTERS = 30
+_DEFAULT_SUBJECT = Mention(text="").subject
+
+
+class Erased(NamedTuple):
+    mentions: int
+    dead_letters: int
+
+
+def forget_mentions(
+    store: Store, ids: Collection[str], subject: str | None = None, source: str | None = None
+) -> Erased:
+    """All or nothing. A post that is stored under several subjects goes from each, unless one is given."""
+    with store.writing() as connection:
+        named = with_ids(connection, ids, source)
+        if subject is not None:
+            named &= mentions.c.subject == subject
+        found = [Revision._make(row) for row in connection.execute(select(*COLUMNS).where(named))]
+        _refuse_ambiguous(found)
+        its_letters = among(connection, dead_letters.c.id, ids)
+        if source is not None:
+            its_letters &= dead_letters.c.source == source
+        known = {row.id for row in found} | set(
+            connection.scalars(select(dead_letters.c.id).where(its_letters))
+        )
+        if unknown := [mention_id for mention_id in ids if mention_id not in known]:
+            raise MoodwatchError(
+                f"no mention has the id {unknown[0][:80]!r}, so nothing was erased; it may be gone already. "
+                "`moodwatch mentions --search WORDS` shows ids"
+            )
+        _remove(connection, named)
+        letters = _blank_letters(connection, its_letters)
+        # Input too broken to have an id can still quote one, or the text.
+        quotes = [json.dumps(mention_id) for mention_id in ids]
+        for text in (row.text for row in found if len(row.text) >= _DISTINCTIVE_CHARACTERS):
+            quotes += [text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]]
+        letters += _blank_where(
+            connection, lambda letter: letter.id is None and any(quote in letter.payload for quote in quotes)
+        )
+    return Erased(len(found), letters)
+
+
+def forget_subject(store: Store, subject: str) -> Erased:
+    """In short transactions, so that workers carry on. If it is interrupted, run it again."""
+    with store.reading() as connection:
+        sources = connection.scalars(select(streams.c.source).where(streams.c.subject == subject)).all()
+    count = letters = 0
+    while True:
+        with store.writing() as connection:
+            page = select(mentions.c.number).where(mentions.c.subject == subject).limit(PAGE_ROWS)
+            removed = _remove(connection, mentions.c.number.in_(connection.scalars(page).all()))
+            count += len(removed)
+            for source, ids in ids_by_source(removed).items():
+                named = (dead_letters.c.source == source) & among(connection, dead_letters.c.id, ids)
+                letters += _blank_letters(connection, named)
+            # Each time, or the detector would find incidents in what is left of the history.
+            _drop_signals(connection, subject)
+            if len(removed) < PAGE_ROWS:
+                letters += _drop_the_rest(connection, subject)
+                break
+        time.sleep(PAUSE_SECONDS)
+    if not (sources or letters):
+        raise MoodwatchError(f"the store has no subject {subject[:80]!r}; it may be gone already")
+    return Erased(count, letters)
+
+
+def watching_feeds(connection: Connection, subject: str) -> Sequence[str]:
+    """Those that would bring the subject new mentions."""
+    return connection.scalars(select(feeds.c.feed).where(feeds.c.subject == subject, feeds.c.watched)).all()
+
+
+def _refuse_ambiguous(found: Sequence[Revision]) -> None:
+    first: dict[str, Revision] = {}
+    for row in found:
+        other = first.setdefault(row.id, row)
+        if (other.source, other.text, other.revised_at) != (row.source, row.text, row.revised_at):
+            places = " and ".join(f"subject {one.subject!r}, source {one.source!r}" for one in (other, row))
+            raise MoodwatchError(
+                f"different mentions have the id {row.id[:80]!r} ({places}); give --subject and --source"
+            )
+
+
+def _remove(connection: Connection, which: ColumnElement[bool]) -> list[Revision]:
+    removed = [
+        Revision._make(row) for row in connection.execute(delete(mentions).where(which).returning(*COLUMNS))
+    ]
+    insert_rows(connection, forgotten, ["digest"], [(key_digest(row),) for row in removed], _keep_first)
+    changes = AggregateChanges()
+    for row in removed:
+        changes.count(row, -1)
+    changes.write(connection)
+    return removed
+
+
+def _keep_first(statement: Insert) -> Insert:
+    return statement.on_conflict_do_nothing()
+
+
+def _drop_signals(connection: Connection, subject: str) -> None:
+    its_incidents = select(incidents.c.id).where(incidents.c.subject == subject)
+    connection.execute(delete(notifications).where(notifications.c.incident.in_(its_incidents)))
+    for table in (incidents, detectors, checkpoints, summaries):
+        connection.execute(delete(table).where(table.c.subject == subject))
+    connection.execute(update(streams).where(streams.c.subject == subject).values(changed_from=None))
+
+
+def _drop_the_rest(connection: Connection, subject: str) -> int:
+    """Returns how many dead letters it blanked."""
+    its_feeds = set(connection.scalars(select(feeds.c.feed).where(feeds.c.subject == subject)))
+    # A feed that is still configured keeps its position, or it would fetch, and pay for, everything again.
+    retired = its_feeds - set(watching_feeds(connection, subject))
+    for table in (feed_revisions, feeds):
+        connection.execute(delete(table).where(table.c.feed.in_(retired)))
+    for table in (buckets, streams):
+        connection.execute(delete(table).where(table.c.subject == subject))
+    fields = [
+        f'"subject"{colon}{json.dumps(subject, ensure_ascii=escaped)}'
+        for colon in (":", ": ")
+        for escaped in (True, False)
+    ]
+
+    def is_about_it(letter: Row[Any]) -> bool:
+        if letter.origin in its_feeds or any(field in letter.payload for field in fields):
+            return True
+        return (
+            subject == _DEFAULT_SUBJECT
+            and letter.payload.startswith("{")
+            and '"subject"' not in letter.payload
+        )
+
+    return _blank_where(connection, is_about_it)
+
+
+def _blank_where(connection: Connection, is_about_it: Callable[[Row[Any]], bool]) -> int:
+    letters = select(dead_letters).where(dead_letters.c.payload != "").execution_options(yield_per=1_000)
+    keys = [letter.key for letter in connection.execute(letters) if is_about_it(letter)]
+    return _blank_letters(connection, among(connection, dead_letters.c.key, keys))
+
+
+def _blank_letters(connection: Connection, which: ColumnElement[bool]) -> int:
+    blanking = update(dead_letters).where(which, dead_letters.c.payload != "").values(BLANK_LETTER)
+    return connection.execute(blanking).rowcount
