@@ -16,6 +16,7 @@ Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 
 class Settings(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     store: str = "moodwatch.db"
+    keep_text_days: Annotated[int, msgspec.Meta(ge=1, le=36_500)] | None = None
     model: str | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
 

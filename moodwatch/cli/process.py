@@ -15,6 +15,7 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.ingest.sink import Sink, WatchedSink
 from moodwatch.settings import Settings
 from moodwatch.store.database import Store
+from moodwatch.store.housekeeping import Housekeeper
 from moodwatch.web.app import build_app
 from moodwatch.web.guard import Guard
 from moodwatch.web.health import StallCheck
@@ -36,6 +37,7 @@ class Process(ExitStack):
         super().__init__()
         self.settings = settings
         self.store = self.enter_context(Store(settings.store))
+        self.housekeeper = Housekeeper(self.store, settings.keep_text_days)
         self.services: dict[str, Service] = {}
         self._registry = CollectorRegistry()
         self._routes: list[Route] = []
@@ -103,6 +105,7 @@ class Process(ExitStack):
             *incident_routes(self.store, self.settings),
         ]
         self.services["detector"] = self.monitor.run
+        self.services["housekeeping"] = self.housekeeper.run
 
     def listen(self, port: int) -> str:
         """Call once the roles are added. Returns the address."""

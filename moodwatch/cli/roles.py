@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import closing
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -160,6 +160,7 @@ def _poll_once(process: "Process", sources: list["Source"], *, detect: bool) -> 
         if detect and not stop.is_set():
             with closing(process.monitor) as monitor:
                 monitor.step()
+            process.housekeeper.step(datetime.now(UTC), stop)
         if all_read and not stop.is_set():
             succeeded.set()
 
