@@ -1,5 +1,6 @@
 """The record that every part passes around: one review or post."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Literal, get_args
 
@@ -36,12 +37,14 @@ class Mention(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     from_file: bool = False
 
     def __post_init__(self) -> None:
-        self.created_at = in_utc(self.created_at)
-        self.updated_at = in_utc(self.updated_at)
-        # Many languages write an unset time as zero, which would put the mention outside every window.
-        if self.updated_at and self.updated_at <= _EPOCH:
-            self.updated_at = None
-        self.fetched_at = in_utc(self.fetched_at)
+        if self.created_at and self.created_at.tzinfo is not UTC:
+            self.created_at = in_utc(self.created_at)
+        if self.updated_at:
+            time = in_utc(self.updated_at)
+            # Many languages write an unset time as zero, which would put the mention outside every window.
+            self.updated_at = time if time and time > _EPOCH else None
+        if self.fetched_at and self.fetched_at.tzinfo is not UTC:
+            self.fetched_at = in_utc(self.fetched_at)
 
     @property
     def revised_at(self) -> datetime | None:
@@ -52,6 +55,11 @@ class Mention(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
 def star_sentiment(rating: float) -> Sentiment:
     """One or two stars are negative, three neutral, four or five positive."""
     return "negative" if rating < 2.5 else "neutral" if rating < 3.5 else "positive"
+
+
+def whole_characters(text: str) -> str:
+    """Cutting a text short can leave half an emoji, which cannot be encoded. That half becomes "?"."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def to_microseconds(time: datetime) -> int:
@@ -65,6 +73,20 @@ def from_microseconds(microseconds: int) -> datetime:
 
 def optional_time(microseconds: int | None) -> datetime | None:
     return None if microseconds is None else from_microseconds(microseconds)
+
+
+def parse_moment(text: str) -> datetime:
+    """An ISO 8601 date or time, UTC unless it says otherwise, or a span back from now."""
+    units = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+    try:
+        if span := re.fullmatch(r"(\d+)([mhdw])", text):
+            return datetime.now(UTC) - timedelta(**{units[span[2]]: int(span[1])})
+        time = datetime.fromisoformat(text)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(
+            f"{text[:40]!r} is neither a date such as 2026-03-31 nor a span such as 12h or 30d"
+        ) from error
 
 
 def in_utc(time: datetime | None) -> datetime | None:

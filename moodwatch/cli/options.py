@@ -1,7 +1,6 @@
 """Options that several commands share. Each is None unless given, so that settings can fill it."""
 
-import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -35,11 +34,9 @@ class Moment(click.ParamType):
     name = "time"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
-        units = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+        from moodwatch.mention import parse_moment
+
         try:
-            if span := re.fullmatch(r"(\d+)([mhdw])", value):
-                return datetime.now(UTC) - timedelta(**{units[span[2]]: int(span[1])})
-            time = datetime.fromisoformat(value)
-            return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is neither a date such as 2026-03-31 nor a span such as 12h or 30d")
+            return parse_moment(value)
+        except ValueError as error:
+            self.fail(str(error))

@@ -67,6 +67,11 @@ def weigh(current: Sequence[Excerpt], baseline: Sequence[Excerpt], topics: Topic
     )
 
 
+def web_link(url: str | None) -> str | None:
+    """A link comes from outside, and any other scheme could run code when it is followed."""
+    return url if url and _WEB_LINK.fullmatch(url) else None
+
+
 def _said(excerpts: Sequence[Excerpt]) -> list[Said]:
     return [Said(excerpt.text, excerpt.sentiment == "negative") for excerpt in excerpts]
 
@@ -134,5 +139,5 @@ def _example(excerpt: Excerpt) -> Example:
         text=text if len(text) <= _EXAMPLE_CHARACTERS else f"{text[: _EXAMPLE_CHARACTERS - 1]}…",
         rating=excerpt.rating,
         version=excerpt.version,
-        url=excerpt.url if excerpt.url and _WEB_LINK.fullmatch(excerpt.url) else None,
+        url=web_link(excerpt.url),
     )

@@ -73,13 +73,29 @@ def list_incidents(
     """The latest to start comes first. Evidence reads a few thousand mentions for each."""
     topics = Topics(settings.topics) if with_evidence else None
     with store.reading() as connection:
-        rows = find_incidents(connection, subject=subject, open_only=open_only, limit=limit)
-        return [_stored(connection, row, settings, topics) for row in rows]
+        return incidents_of(connection, settings, topics, subject=subject, open_only=open_only, limit=limit)
 
 
-def get_incident(store: Store, settings: Settings, incident_id: int) -> Incident:
+def incidents_of(
+    connection: Connection,
+    settings: Settings,
+    topics: Topics | None = None,
+    *,
+    subject: str | None = None,
+    open_only: bool = False,
+    limit: int | None = None,
+) -> list[Incident]:
+    """With their evidence if there are `topics` to weigh it by."""
+    rows = find_incidents(connection, subject=subject, open_only=open_only, limit=limit)
+    return [_stored(connection, row, settings, topics) for row in rows]
+
+
+def get_incident(
+    store: Store, settings: Settings, incident_id: int, *, with_evidence: bool = True
+) -> Incident:
+    topics = Topics(settings.topics) if with_evidence else None
     with store.reading() as connection:
-        return _stored(connection, _row(connection, incident_id), settings, Topics(settings.topics))
+        return _stored(connection, _row(connection, incident_id), settings, topics)
 
 
 def acknowledge(store: Store, incident_id: int) -> None:

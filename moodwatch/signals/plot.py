@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 from moodwatch.errors import MoodwatchError
 from moodwatch.signals.backtest import Alert
 from moodwatch.signals.text import for_terminal
+from moodwatch.signals.timeline import trailing_shares
 from moodwatch.store.history import bucket_counts, busiest_subjects
 
 _MAX_SUBJECTS = 8
@@ -42,10 +43,8 @@ def _draw(axes: Axes, counts: Sequence[tuple[int, int, int]], alerts: Sequence[A
     times = date2num(starts.astype("datetime64[us]"))
     # A window of mentions, not of time, is as steady on a quiet day as on a busy one.
     window = int(np.clip(mentions.sum() // 200, 40, 1_000))
-    seen, seen_negative = np.cumsum([0, *mentions]), np.cumsum([0, *negative])
-    first = np.maximum(np.searchsorted(seen, seen[1:] - window, side="right") - 1, 0)
-    shares = (seen_negative[1:] - seen_negative[first]) / (seen[1:] - seen[first])
-    steady = seen[1:] >= min(window, seen[-1])
+    shares = trailing_shares(mentions, negative, window)
+    steady = mentions.cumsum() >= min(window, mentions.sum())
     axes.plot(times[steady], shares[steady], color=_LINE, linewidth=1, label=f"last {window} mentions")
     for index, alert in enumerate(alerts):
         # Matplotlib leaves labels that begin with an underscore out of the legend.

@@ -10,10 +10,13 @@ import msgspec
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.settings import Settings
+from moodwatch.signals.activity import Activity
 from moodwatch.signals.evidence import SAMPLE_MENTIONS, Evidence, weigh
 from moodwatch.signals.topics import Topics
 from moodwatch.store.database import Store
-from moodwatch.store.history import VersionCount, last_on_version, streams_of, version_counts
+from moodwatch.store.history import Excerpt, VersionCount, excerpts_by_number, streams_of
+from moodwatch.store.scan import Scan
+from moodwatch.store.search import Search, match
 
 Verdict = Literal["worse", "same", "better", "too-few"]
 
@@ -151,19 +154,27 @@ def _verdict(difference: float, low: float, high: float) -> Verdict:
 def judge_release(store: Store, settings: Settings, subject: str, version: str | None = None) -> Release:
     """By default, the highest version. One that nobody has mentioned yet is `too-few`."""
     with store.reading() as connection:
-        streams = streams_of(connection, subject)
-        if not streams:
+        if not streams_of(connection, subject):
             known = list(dict.fromkeys(stream.subject for stream in streams_of(connection)))
             raise MoodwatchError(f"the store has no subject {subject!r}; its subjects include {known[:10]}")
-        versions = Versions(subject, version_counts(connection, subject))
+        scan = Scan(connection)
+        versions = Versions(subject, Activity(scan, subject).version_counts())
         if version is None and not versions.newest_first:
             raise MoodwatchError(f"no mention of {subject!r} has a version, so there is no release to judge")
-        release = versions.judge(version or versions.newest_first[0])
-        if release.previous_version is None:
-            return release
-        limit = max(SAMPLE_MENTIONS // len(streams), 1)
-        current, baseline = (
-            [excerpt for stream in streams for excerpt in last_on_version(connection, stream, name, limit)]
-            for name in (release.version, release.previous_version)
+        return with_evidence(
+            scan, versions.judge(version or versions.newest_first[0]), Topics(settings.topics)
         )
-    return msgspec.structs.replace(release, evidence=weigh(current, baseline, Topics(settings.topics)))
+
+
+def with_evidence(scan: Scan, release: Release, topics: Topics) -> Release:
+    """From the latest mentions of the version, against those of the one before."""
+    if release.previous_version is None:
+        return release
+
+    def latest(version: str) -> list[Excerpt]:
+        found = match(scan, Search(subject=release.subject, version=version, limit=SAMPLE_MENTIONS))
+        excerpts = excerpts_by_number(scan.connection, found.numbers.tolist())
+        return [excerpt for excerpt in excerpts if excerpt.sentiment != "unscored"]
+
+    evidence = weigh(latest(release.version), latest(release.previous_version), topics)
+    return msgspec.structs.replace(release, evidence=evidence)

@@ -16,7 +16,7 @@ from moodwatch.signals.releases import MIN_PREVIOUS_MENTIONS, Release
 # Makes text that came from outside safe for where it is going.
 Quoting = Callable[[str], str]
 
-_RESOLUTIONS: dict[Resolution, str] = {
+RESOLUTIONS: dict[Resolution, str] = {
     "recovered": "back at the baseline",
     "eased": "well down from its peak",
     "new-normal": "the higher level has lasted, and is the baseline now",
@@ -56,7 +56,7 @@ def render_incident(incident: Incident, quoted: Quoting = for_terminal) -> str:
         *map(_rise_line, incident.rises[1:]),
     ]
     if incident.resolved_at and incident.resolution:
-        lines.append(f"Ended {format_time(incident.resolved_at)}: {_RESOLUTIONS[incident.resolution]}")
+        lines.append(f"Ended {format_time(incident.resolved_at)}: {RESOLUTIONS[incident.resolution]}")
     sources = (
         f"{quoted(part.source)} ({part.negative / part.mentions:.0%}, usually {part.baseline_share:.0%})"
         for part in incident.sources

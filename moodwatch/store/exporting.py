@@ -23,16 +23,19 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def write_json_lines(revisions: Iterable[Revision], output: BinaryIO) -> None:
-    output.writelines(msgspec.json.encode(_fields(revision)) + b"\n" for revision in revisions)
+    output.writelines(msgspec.json.encode(exported_fields(revision)) + b"\n" for revision in revisions)
 
 
-def write_csv(revisions: Iterable[Revision], output: BinaryIO) -> None:
+def write_csv(revisions: Iterable[Revision], output: BinaryIO, *, header: bool = True) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(output))
-    writer.writerow((*_MENTION_FIELDS, *_SCORE_FIELDS))
-    writer.writerows(map(_cell, msgspec.to_builtins(_fields(revision)).values()) for revision in revisions)
+    if header:
+        writer.writerow((*_MENTION_FIELDS, *_SCORE_FIELDS))
+    writer.writerows(
+        map(_cell, msgspec.to_builtins(exported_fields(revision)).values()) for revision in revisions
+    )
 
 
-def _fields(revision: Revision) -> dict[str, Any]:
+def exported_fields(revision: Revision) -> dict[str, Any]:
     mention = revision.mention()
     return {field: getattr(mention, field) for field in _MENTION_FIELDS} | {
         field: getattr(revision, field) for field in _SCORE_FIELDS

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
 from moodwatch.mention import SENTIMENTS, Sentiment
 from moodwatch.store.detectors import Stream
-from moodwatch.store.schema import buckets, mentions, streams
+from moodwatch.store.schema import TEXT_EXPIRED, buckets, mentions, streams
 
 # A complaint names its trouble early, and this bounds the work on any one text.
 EXCERPT_CHARACTERS = 2_000
@@ -17,6 +17,10 @@ _SCORED = mentions.c.sentiment != "unscored"
 _NEGATIVE = func.sum(cast(mentions.c.sentiment == "negative", Integer))
 _SCORED_IN_BUCKETS = func.sum(buckets.c.negative + buckets.c.neutral + buckets.c.positive)
 _EXCERPT = func.substr(mentions.c.text, 1, EXCERPT_CHARACTERS)
+_EXCERPTS = select(
+    *(mentions.c.source, mentions.c.id, _TIME, _EXCERPT),
+    *(mentions.c.sentiment, mentions.c.rating, mentions.c.version, mentions.c.url),
+)
 
 
 class Excerpt(NamedTuple):
@@ -58,7 +62,8 @@ def instants(connection: Connection, stream: Stream, after: int) -> Iterable[tup
 
 def count_all(connection: Connection, stream: Stream) -> int:
     counts = select(*(streams.c[sentiment] for sentiment in SENTIMENTS)).where(stream.rows_of(streams))
-    return int(sum(connection.execute(counts).one()))
+    # The subject may have been forgotten since the pass began.
+    return int(sum(connection.execute(counts).first() or ()))
 
 
 def count_dated_and_scored(connection: Connection) -> int:
@@ -105,8 +110,11 @@ def last_before(connection: Connection, stream: Stream, end: int, limit: int) ->
     return _excerpts(connection, stream, end > _TIME, limit, newest_first=True)
 
 
-def last_on_version(connection: Connection, stream: Stream, version: str, limit: int) -> list[Excerpt]:
-    return _excerpts(connection, stream, mentions.c.version == version, limit, newest_first=True)
+def excerpts_by_number(connection: Connection, numbers: Sequence[int]) -> list[Excerpt]:
+    query = _EXCERPTS.where(mentions.c.number.in_(numbers))
+    return list(
+        map(Excerpt._make, connection.execute(query.order_by(_TIME.desc().nulls_last(), mentions.c.id)).all())
+    )
 
 
 def complaints_since(connection: Connection, stream: Stream, start: int) -> Iterable[tuple[int, str]]:
@@ -131,13 +139,8 @@ def version_counts(connection: Connection, subject: str, start: int | None = Non
 def _excerpts(
     connection: Connection, stream: Stream, which: ColumnElement[bool], limit: int, newest_first: bool = False
 ) -> list[Excerpt]:
-    columns = mentions.c
-    query = select(
-        *(columns.source, columns.id, _TIME, _EXCERPT),
-        *(columns.sentiment, columns.rating, columns.version, columns.url),
-    )
-    query = query.where(stream.rows_of(mentions), which, _SCORED)
+    query = _EXCERPTS.where(stream.rows_of(mentions), which, _SCORED, ~TEXT_EXPIRED)
     query = query.order_by(
-        _TIME.desc().nulls_last() if newest_first else _TIME.nulls_first(), columns.id
+        _TIME.desc().nulls_last() if newest_first else _TIME.nulls_first(), mentions.c.id
     ).limit(limit)
-    return [Excerpt(*row) for row in connection.execute(query)]
+    return list(map(Excerpt._make, connection.execute(query).all()))

@@ -74,7 +74,7 @@ class Scan:
         for field, compare, value in wanted.conditions:
             kept &= compare(self._column(field), self.code(field, value) if isinstance(value, str) else value)
         if wanted.topic:
-            kept &= self._on_topic(self._column("topics"), wanted.topic)
+            kept &= self.on_topic(self._column("topics"), wanted.topic)
         if wanted.words:
             by_block = zip(self._blocks, kept.reshape(-1, BLOCK_MENTIONS), strict=True)
             in_play = {block: slots for block, slots in by_block if slots.any()}
@@ -113,10 +113,10 @@ class Scan:
             columns["topics"] = np.array(
                 [topic_bits(self.topics, text) for text in values["text"]], TOPIC_BITS
             )
-        kept = self._on_topic(columns["topics"], topic) if topic else slice(None)
+        kept = self.on_topic(columns["topics"], topic) if topic else slice(None)
         return {field: columns[field][kept] for field in fields}
 
-    def _on_topic(self, bits: NDArray[np.uint32], topic: str) -> NDArray[np.bool_]:
+    def on_topic(self, bits: NDArray[np.uint32], topic: str) -> NDArray[np.bool_]:
         return bits & (1 << self.topics.names.index(topic)) > 0
 
     def _encoded(self, field: str, names: Sequence[str]) -> NDArray[np.int32]:
