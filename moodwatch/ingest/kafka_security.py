@@ -1,16 +1,15 @@
 """TLS and SASL, from one set of settings for every Kafka client."""
 
-import socket
+import asyncio
 import ssl
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.settings import Settings
 
-_HANDSHAKE_SECONDS = 3
+_SIGN_IN_MILLISECONDS = 10_000
 
 
 def security_options(settings: Settings) -> dict[str, Any]:
@@ -30,23 +29,45 @@ def security_options(settings: Settings) -> dict[str, Any]:
     }
 
 
-def certificate_problem(servers: Iterable[str], context: ssl.SSLContext) -> str | None:
-    """Why no server's certificate is trusted. The clients only retry until they time out."""
+def sign_in_problem(servers: Iterable[str], settings: Settings) -> str | None:
+    """Why the brokers cannot be trusted or turn us away. kafka-python only retries until it times out."""
+    options = security_options(settings)
+    if options["security_protocol"] == "PLAINTEXT":
+        return None
+    return asyncio.run(_sign_in(servers, options))
+
+
+async def _sign_in(servers: Iterable[str], options: dict[str, Any]) -> str | None:
+    from aiokafka import errors
+    from aiokafka.conn import create_conn
+
     problem = None
     for server in servers:
         address = urlsplit(f"//{server}")
-        # Any other failure is the client's to retry and report.
-        with suppress(OSError):
-            try:
-                with (
-                    socket.create_connection(
-                        (address.hostname, address.port or 9092), _HANDSHAKE_SECONDS
-                    ) as raw,
-                    context.wrap_socket(raw, server_hostname=address.hostname),
-                ):
-                    return None
-            except ssl.SSLCertVerificationError as error:
-                problem = error.verify_message
+        try:
+            connection = await create_conn(
+                address.hostname, address.port or 9092, request_timeout_ms=_SIGN_IN_MILLISECONDS, **options
+            )
+        except ssl.SSLCertVerificationError as error:
+            problem = (
+                f"its certificate is not trusted ({error.verify_message}); "
+                "name its authority in broker_ca_file, and use a host name that it lists"
+            )
+        except errors.SaslAuthenticationFailed:
+            return (
+                f"it refused the user {options['sasl_plain_username']!r} under {options['sasl_mechanism']}; "
+                "check broker_username, broker_password and broker_sasl_mechanism"
+            )
+        except errors.UnsupportedSaslMechanismError:
+            return f"it does not offer {options['sasl_mechanism']}; set broker_sasl_mechanism"
+        except errors.IllegalSaslStateError:
+            return "it takes no password on this port; check the port, or remove broker_username"
+        except (OSError, errors.KafkaError):
+            # It may be starting, which the real client waits for.
+            continue
+        else:
+            await connection.close()
+            return None
     return problem
 
 

@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, KafkaTimeoutError, SaslAuthenticationFailedError, TopicAlreadyExistsError
+from kafka.errors import KafkaError, KafkaTimeoutError, TopicAlreadyExistsError
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.ingest.kafka_security import certificate_problem, security_options
+from moodwatch.ingest.kafka_security import security_options, sign_in_problem
 from moodwatch.settings import Settings
 
 MENTION_PARTITIONS = 12
@@ -57,23 +57,14 @@ def client_options(settings: Settings) -> dict[str, Any]:
 def broker_errors(settings: Settings, action: str) -> Iterator[None]:
     try:
         yield
-    except SaslAuthenticationFailedError as error:
-        raise BrokerError(
-            f"Kafka at {settings.broker} refused the user {settings.broker_username!r} under "
-            f"{settings.broker_sasl_mechanism}; "
-            "check broker_username, broker_password and broker_sasl_mechanism"
-        ) from error
     except KafkaError as error:
         raise BrokerError(f"cannot {action} Kafka at {settings.broker}: {error}") from error
 
 
 def connect_admin(settings: Settings) -> KafkaAdminClient:
     options = client_options(settings)
-    if options["ssl_context"] and (problem := certificate_problem(servers(settings), options["ssl_context"])):
-        raise BrokerError(
-            f"the certificate of Kafka at {settings.broker} is not trusted: {problem}; "
-            "name its authority in broker_ca_file, and use a host name that it lists"
-        )
+    if problem := sign_in_problem(servers(settings), settings):
+        raise BrokerError(f"cannot use Kafka at {settings.broker}: {problem}")
     with broker_errors(settings, "reach"):
         try:
             return KafkaAdminClient(**options)

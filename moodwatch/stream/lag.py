@@ -31,6 +31,8 @@ class LagWatcher:
         self._group = group
         self._metrics = metrics
         self._lock = threading.Lock()
+        self._is_closed = False
+        self._waiting = 0
         self._expired_up_to: dict[TopicPartition, int] = {}
 
     def run(self, stop: threading.Event) -> None:
@@ -39,7 +41,9 @@ class LagWatcher:
                 self.measure()
             except KafkaError as error:
                 log.warning("cannot measure consumer lag: %s", error)
-        self._admin.close()
+        with self._lock:
+            self._admin.close()
+            self._is_closed = True
 
     def measure(self) -> int:
         """Update the metrics and return the number of records waiting."""
@@ -47,13 +51,15 @@ class LagWatcher:
         while True:
             try:
                 with self._lock:
-                    return self._measure()
+                    if not self._is_closed:
+                        self._measure()
+                    return self._waiting
             except KafkaError as error:
                 if not error.retriable or time.monotonic() > deadline:
                     raise
                 time.sleep(0.2)
 
-    def _measure(self) -> int:
+    def _measure(self) -> None:
         (topic,) = self._admin.describe_topics([self._topic])
         partitions = [TopicPartition(self._topic, entry["partition_index"]) for entry in topic["partitions"]]
         # Read before the commits, so that a record both read and expired in between is no loss.
@@ -72,8 +78,8 @@ class LagWatcher:
             if end[partition].offset > position:
                 waiting[partition.partition] = end[partition].offset - position
         self.answered_at, self.partitions_behind = time.monotonic(), set(waiting)
-        self._metrics.lag_records.set(sum(waiting.values()))
-        return sum(waiting.values())
+        self._waiting = sum(waiting.values())
+        self._metrics.lag_records.set(self._waiting)
 
     def _count_expired(self, partition: TopicPartition, committed: int, first: int) -> None:
         expired = first - max(committed, self._expired_up_to.get(partition, 0))

@@ -106,7 +106,7 @@ def intake_route(sink: Callable[[], Sink], store: Store) -> Route:
                 if len(problems) == MAX_PROBLEMS_LISTED:
                     break
         if not problems:
-            full = f"the store has no room for this subject and source; its limit is {writer.MAX_STREAMS:,} pairs"
+            full = f"its subject and source are past the store's limit of {writer.MAX_STREAMS:,} pairs"
             problems = [
                 {"item": number, "reason": full} for number in room.claim(mentions)[:MAX_PROBLEMS_LISTED]
             ]
