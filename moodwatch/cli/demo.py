@@ -112,5 +112,5 @@ def _play(process: "Process", url: str, stay: bool, stop: threading.Event) -> No
             if stop.wait(0.3 if console.is_terminal else 0):
                 return
     if stay:
-        console.print(f"\nServing {url}/metrics and {url}/incidents. Ctrl-C stops.", soft_wrap=True)
+        console.print(f"\nOpen [bold]{url}/[/] to see the incident. Ctrl-C stops.", soft_wrap=True)
         monitor.run(stop, interval_seconds=1)

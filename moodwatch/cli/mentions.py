@@ -70,11 +70,17 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
 @click.option("--subject", help="Only this app or brand.")
 @click.option("--source", help="Only this source.")
 @click.option("--sentiment", type=click.Choice(["negative", "neutral", "positive", "unscored"]))
+@click.option("--topic", help="Only this topic, such as crashes or login.")
 @click.option("--version", help="Only this version.")
 @click.option("--rating", type=click.IntRange(1, 5), help="Only so many stars.")
 @click.option("--bug-reports", "bug_report", flag_value=True, default=None, help="Only bug reports.")
 @click.option(
     "--feature-requests", "feature_request", flag_value=True, default=None, help="Only feature requests."
+)
+@click.option(
+    "--queue",
+    type=click.Choice(["uncertain", "disagreeing", "corrected"]),
+    help="Those the model is least sure of, those that go against their stars, or those a person judged.",
 )
 @click.option("--since", type=options.Moment(), help="From this date, or from so long ago, such as 7d.")
 @click.option("--until", type=options.Moment(), help="Before this time.")
@@ -87,11 +93,12 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
 def mentions(output_format: str, config: Path | None, store: str | None, **filters: Any) -> None:
     """Search and export current mentions, newest first."""
     from moodwatch.settings import load_settings
+    from moodwatch.signals.topics import Topics
     from moodwatch.store.database import Store
     from moodwatch.store.exporting import write_csv, write_json_lines
     from moodwatch.store.search import Search, find_mentions
 
     write = write_csv if output_format == "csv" else write_json_lines
-    location = load_settings(config, store=store).store
-    with Store(location, create=False) as opened, opened.reading() as connection:
-        write(find_mentions(connection, Search(**filters)), sys.stdout.buffer)
+    settings = load_settings(config, store=store)
+    with Store(settings.store, create=False) as opened, opened.reading() as connection:
+        write(find_mentions(connection, Search(**filters), Topics(settings.topics)), sys.stdout.buffer)

@@ -2,13 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry
-from starlette.routing import Route
+from starlette.routing import BaseRoute
 
 from moodwatch.cli.services import Service, run_services
 from moodwatch.errors import MoodwatchError
@@ -19,12 +19,14 @@ from moodwatch.store.housekeeping import Housekeeper
 from moodwatch.web.app import build_app
 from moodwatch.web.guard import Guard
 from moodwatch.web.health import StallCheck
+from moodwatch.web.metrics.exposition import Exposition
 from moodwatch.web.metrics.sources import SourceCollector
 from moodwatch.web.server import Server
 
 if TYPE_CHECKING:
     from moodwatch.ingest.poller import Poller
     from moodwatch.ingest.source import Source
+    from moodwatch.scoring.scorer import Scorer
     from moodwatch.signals.monitor import Monitor
     from moodwatch.stream.faust_runner import FaustRunner
     from moodwatch.stream.processor import Processor
@@ -40,7 +42,8 @@ class Process(ExitStack):
         self.housekeeper = Housekeeper(self.store, settings.keep_text_days)
         self.services: dict[str, Service] = {}
         self._registry = CollectorRegistry()
-        self._routes: list[Route] = []
+        self._exposition = Exposition(self._registry)
+        self._routes: list[BaseRoute] = []
         self._stall_checks: list[StallCheck] = []
         self._worker: FaustRunner | None = None
 
@@ -89,21 +92,31 @@ class Process(ExitStack):
         self._registry.register(SourceCollector(self.store))
 
     def add_serving(self) -> None:
-        """The store's metrics, the API and the detector."""
-        from moodwatch.web.incidents import incident_routes
+        """The store's metrics, the page, the API and the detector."""
+        from moodwatch.signals.topics import Topics
+        from moodwatch.web.api import api_routes
+        from moodwatch.web.indexer import keep_indexed
         from moodwatch.web.intake import intake_route
         from moodwatch.web.metrics.mentions import MentionCollector
         from moodwatch.web.metrics.models import ModelCollector
         from moodwatch.web.metrics.signals import SignalCollector
+        from moodwatch.web.pages import page_routes
+        from moodwatch.web.score import score_route
+        from moodwatch.web.views import Views
 
         self.add_source_metrics()
         self._registry.register(MentionCollector(self.store))
         self._registry.register(ModelCollector(self.store))
         self._registry.register(SignalCollector(self.store))
+        views = Views(self.store, self.settings)
         self._routes += [
             intake_route(lambda: self.sink, self.store),
-            *incident_routes(self.store, self.settings),
+            score_route(lambda: self._current_scorer()),
+            *api_routes(views),
+            *page_routes(views),
         ]
+        self.services["indexer"] = partial(keep_indexed, self.store, Topics(self.settings.topics))
+        self.services["metrics"] = self._exposition.keep_prepared
         self.services["detector"] = self.monitor.run
         self.services["housekeeping"] = self.housekeeper.run
 
@@ -115,8 +128,10 @@ class Process(ExitStack):
                 f"serving on {self.settings.host} would open review text to the network; "
                 "set MOODWATCH_TOKEN to a long secret, or leave --host out"
             )
-        app = build_app(self.store, self._registry, self._routes, self._stall_checks)
+        app = build_app(self.store, self._exposition, self._routes, self._stall_checks)
         self.services["web"] = partial(server.run, Guard(app, self.settings, server.is_loopback))
+        if self._routes:
+            log.info("the page is at %s/", server.url)
         log.info("metrics are at %s/metrics", server.url)
         return server.url
 
@@ -124,6 +139,17 @@ class Process(ExitStack):
         """Until all that was published is in the store."""
         while self._worker and self._worker.records_waiting() and not stop.wait(0.2):
             pass
+
+    @cached_property
+    def _current_scorer(self) -> Callable[[], "Scorer"]:
+        """For the API, which must score even where Kafka's workers do all the rest."""
+        from moodwatch.scoring.scorer import Scorer
+        from moodwatch.stream.promoted import ModelFollower
+
+        if not self.settings.model:
+            return ModelFollower(self.store, self.settings.device).current
+        pinned = Scorer(self.settings.model, self.settings.device)
+        return lambda: pinned
 
     def _watched(self, sink: Sink) -> Sink:
         watched = WatchedSink(sink, self.settings.stall_seconds)

@@ -1,4 +1,4 @@
-"""Selects mentions as arrays: from the search index where it has their block, and from the table elsewhere."""
+"""Selects mentions as arrays: from the search index where it has them, and from the table elsewhere."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence

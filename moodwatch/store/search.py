@@ -15,7 +15,7 @@ from moodwatch.mention import Sentiment, to_microseconds
 from moodwatch.store.keys import with_ids
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.scan import Condition, Filter, Scan
-from moodwatch.store.schema import mentions
+from moodwatch.store.schema import TEXT_EXPIRED, mentions
 from moodwatch.store.search_fields import UNDATED, TopicFinder
 from moodwatch.store.search_words import split_words
 
@@ -138,10 +138,10 @@ def _first(keys: NDArray[Any], numbers: NDArray[np.int64], limit: int) -> NDArra
 
 
 def scored_by_others(connection: Connection, model: str, after: int, limit: int) -> dict[int, Revision]:
-    """The next page of mentions that another model scored, by row number."""
+    """The next page of mentions that another model scored, by row number. An expired text keeps its score."""
     statement = (
         select(mentions.c.number, *COLUMNS)
-        .where(mentions.c.number > after, mentions.c.model != model)
+        .where(mentions.c.number > after, mentions.c.model != model, ~TEXT_EXPIRED)
         .order_by(mentions.c.number)
         .limit(limit)
     )

@@ -1,1 +1,1 @@
-"""HTTP: metrics, health and the JSON API."""
+"""HTTP: metrics, health, the page and its JSON API."""

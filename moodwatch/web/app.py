@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -19,12 +19,10 @@ from moodwatch.web.metrics.exposition import Exposition
 
 def build_app(
     store: Store,
-    registry: CollectorRegistry | Exposition,
+    exposition: Exposition,
     routes: Sequence[BaseRoute],
     stall_checks: Sequence[StallCheck] = (),
 ) -> Starlette:
-    exposition = registry if isinstance(registry, Exposition) else Exposition(registry)
-
     def metrics(request: Request) -> Response:
         return Response(exposition.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

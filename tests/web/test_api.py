@@ -14,6 +14,7 @@ from moodwatch.stream.processor import Processor
 from moodwatch.web.app import build_app
 from moodwatch.web.guard import Guard
 from moodwatch.web.intake import intake_route
+from moodwatch.web.metrics.exposition import Exposition
 from moodwatch.web.metrics.mentions import MentionCollector
 from tests.pipeline import BAD, GOOD, metric, stored
 
@@ -23,7 +24,7 @@ def connect(store, scorer):
     def connect(is_loopback=True, sink=lambda: EmbeddedRunner(Processor(store, scorer)), **settings):
         registry = CollectorRegistry()
         registry.register(MentionCollector(store))
-        app = build_app(store, registry, [intake_route(sink, store)])
+        app = build_app(store, Exposition(registry), [intake_route(sink, store)])
         return TestClient(Guard(app, replace(Settings(), **settings), is_loopback), "http://localhost:8400")
 
     return connect
