@@ -6,7 +6,6 @@ import io
 import lzma
 import re
 import select
-import shutil
 import sys
 import tempfile
 import zipfile
@@ -22,6 +21,10 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+# Reviews pack to between a third and a twentieth of their size. A small file may do what it likes.
+MAX_UNPACKING_RATIO = 200
+ALWAYS_UNPACKED_BYTES = 128 * 1024 * 1024
 
 _CHUNK_BYTES = 1 << 18
 # Told by content, since pipes have no name and browsers unpack downloads without renaming them.
@@ -43,6 +46,33 @@ def _reading() -> Iterator[None]:
         raise FileError(getattr(error, "strerror", None) or f"it is damaged or cut short: {error}") from error
 
 
+def check_unpacking(packed_bytes: int, unpacked_bytes: int) -> None:
+    if unpacked_bytes > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKING_RATIO * packed_bytes):
+        raise FileError(
+            f"it unpacks to over {ALWAYS_UNPACKED_BYTES:,} bytes and {MAX_UNPACKING_RATIO} times its size, "
+            "the limit; if that is right, unpack it first"
+        )
+
+
+def check_archive(archive: zipfile.ZipFile) -> None:
+    """The sizes that an archive states can be trusted, since no member is read past its own."""
+    assert archive.fp
+    check_unpacking(archive.fp.seek(0, io.SEEK_END), sum(member.file_size for member in archive.infolist()))
+
+
+class _Counted:
+    """Knows how much has been read, as a pipe does not."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self.bytes_read = 0
+
+    def read(self, size: int) -> bytes:
+        chunk: bytes = self._stream.read(size)
+        self.bytes_read += len(chunk)
+        return chunk
+
+
 class Input(ExitStack):
     """The unpacked bytes of one file. `on_wait` is called before a read that would wait for a pipe."""
 
@@ -53,6 +83,8 @@ class Input(ExitStack):
         self._on_wait = on_wait
         self.can_reopen = not self._is_stdin and self._path.is_file()
         self.suffix = _suffix(self._path.name)
+        self._packed: _Counted | None = None
+        self._unpacked_bytes = 0
         self.container: Literal["xlsx", "parquet"] | None = None
 
     def open(self) -> None:
@@ -62,7 +94,9 @@ class Input(ExitStack):
             self._stream: Any = self._raw if hasattr(self._raw, "peek") else io.BufferedReader(self._raw)
             for signature, decompress in _COMPRESSIONS.items():
                 if re.match(signature, self._stream.peek(10)):
-                    self._stream = self.enter_context(decompress(self._stream))
+                    counted = _Counted(self._stream)
+                    self._packed = self._packed or counted
+                    self._stream = self.enter_context(decompress(counted))
             if self._starts_with(b"PK\x03\x04"):
                 self._open_zip()
             if self._starts_with(b"PK\x03\x04"):
@@ -80,6 +114,9 @@ class Input(ExitStack):
                 chunk = self._stream.read1(_CHUNK_BYTES)
             if not chunk:
                 return
+            if self._packed:
+                self._unpacked_bytes += len(chunk)
+                check_unpacking(self._packed.bytes_read, self._unpacked_bytes)
             yield chunk
 
     def seekable(self) -> Any:
@@ -87,7 +124,7 @@ class Input(ExitStack):
         if not (isinstance(self._stream, io.BufferedReader | io.BufferedRandom) and self._stream.seekable()):
             copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             with _reading():
-                shutil.copyfileobj(self._stream, copy)
+                copy.writelines(self.chunks())
             self._stream = copy
         self._stream.seek(0)
         return self._stream
@@ -100,6 +137,7 @@ class Input(ExitStack):
 
     def _open_zip(self) -> None:
         archive = self.enter_context(zipfile.ZipFile(self.seekable()))
+        check_archive(archive)
         names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", name)]
         if "[Content_Types].xml" in names:
             self._stream.seek(0)

@@ -1,5 +1,6 @@
 """Parquet files, a batch of rows at a time."""
 
+import io
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -7,6 +8,7 @@ import pyarrow
 import pyarrow.parquet
 
 from moodwatch.ingest.files.columns import Columns
+from moodwatch.ingest.files.opening import check_unpacking
 from moodwatch.ingest.files.records import FileError, Record
 
 _BATCH_ROWS = 4096
@@ -21,6 +23,8 @@ def read(file: IO[bytes], columns: Columns) -> Iterator[Record]:
 def _rows(file: IO[bytes], columns: Columns) -> Iterator[dict[str, Any]]:
     try:
         table = pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        check_unpacking(file.seek(0, io.SEEK_END), sum(group.total_byte_size for group in groups))
         names = table.schema_arrow.names
         columns.check_header(names)
         for batch in table.iter_batches(_BATCH_ROWS, use_threads=False):

@@ -21,12 +21,15 @@ from openpyxl.utils import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.utils.escape import unescape
 
+from moodwatch.ingest.files.opening import check_archive
 from moodwatch.ingest.files.values import SpelledNumber
 
 _FIXED_DIGITS = re.compile(r"(0+)(?:\.(0+))?")
 # Excel keeps 15 digits, so a longer whole number is no more exact than a float.
 _EXACT_BELOW = 1e15
 _CACHED_STRINGS = 256
+# Room for a link on each of a sheet's 1,048,576 rows.
+_MAX_ELEMENTS_HELD = 1_500_000
 
 
 class Sheet(NamedTuple):
@@ -38,6 +41,7 @@ class Sheet(NamedTuple):
 class Workbook(ExitStack):
     def open(self, file: IO[bytes]) -> None:
         self._archive = self.enter_context(ZipFile(file))
+        check_archive(self._archive)
         main_part = next(part for kind, part in self._related("").values() if kind == "officeDocument")
         related = self._related(main_part)
         parts = dict(related.values())
@@ -128,11 +132,19 @@ class Workbook(ExitStack):
             events = iterparse(xml, ("start", "end"))
             ancestors = [next(events)[1]]
             wanted = ancestors[0].tag.partition("}")[0] + "}" + name
+            held = before_wanted = 0
             for event, element in events:
                 if event == "start":
                     ancestors.append(element)
+                    if element.tag == wanted:
+                        before_wanted = held
+                    if (held := held + 1) > _MAX_ELEMENTS_HELD:
+                        raise ValueError(
+                            f"{part} has over {_MAX_ELEMENTS_HELD:,} elements in or beside one {name}"
+                        )
                 elif ancestors.pop().tag == wanted:
                     yield element
+                    held = before_wanted
                     ancestors[-1].remove(element)
 
 
