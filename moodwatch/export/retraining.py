@@ -19,6 +19,7 @@ from moodwatch.training.datasets import DataSet, Example
 from moodwatch.training.feedback import TooLittleDataError, hold_out_newest, readable, store_examples
 from moodwatch.training.recipe import Recipe
 from moodwatch.training.run import train
+from moodwatch.training.trained import require_default_network
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def retrain(store: Store, more_examples: Sequence[Example], recipe: Recipe, devi
     with store.reading() as connection:
         started_under = models.promotion_stack(connection)[0]
     start = promoted_bundle(store)
+    require_default_network(start)
     current = Scorer(start, "cpu")
     fair, mistakes = store_examples(store)
     try:

@@ -4,9 +4,6 @@ The teacher learns, and labels, the kind of text that has fewer rows, since that
 more than the labels can teach. Its files stay in the run folder, so a resumed run repeats nothing.
 """
 
-import logging
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +11,11 @@ import msgspec
 import numpy as np
 from scipy.special import softmax
 
-from moodwatch.errors import MoodwatchError
 from moodwatch.training.corpus import Corpus, Floats, scarce_kind
 from moodwatch.training.datasets import text_key
+from moodwatch.training.environment import run_program
 from moodwatch.training.vocabulary import Vocabulary
 
-REQUIREMENTS = ("transformers>=5,<6", "torch>=2.6", "numpy>=2")
 _PROGRAM = Path(__file__).with_name("teacher_program.py")
 _MAX_TEACHER_ROWS = 100_000
 # Reviews labelled as posts teach complaints about products, which the public sets of tweets lack.
@@ -28,14 +24,12 @@ _OTHER_KIND_CHARACTERS = range(30, 160)
 # A lone word is a poor text, but its label is all that training will ever see of most rare words.
 _WORD_WEIGHT = 0.3
 
-log = logging.getLogger(__name__)
-
 
 @dataclass
 class Teacher:
     encoder: str
     folder: Path
-    # An interpreter that has REQUIREMENTS. Without one, an environment is made in `folder`.
+    # An interpreter that has `transformers`. Without one, the user's shared environment is used.
     python: Path | None = None
 
     def distil(
@@ -84,24 +78,4 @@ class Teacher:
         return logits
 
     def _run_program(self, *arguments: str) -> None:
-        self.python = self.python or make_environment(self.folder / "environment", REQUIREMENTS)
-        # -P keeps this folder's datasets.py from shadowing the library of that name.
-        _run(f"the teacher, {self.encoder},", str(self.python), "-P", str(_PROGRAM), *arguments)
-
-
-def make_environment(folder: Path, requirements: tuple[str, ...]) -> Path:
-    """A virtual environment's interpreter. `transformers` needs one, as it wants an older `tokenizers`."""
-    python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-    if not python.exists():
-        log.info("installing %s into %s", ", ".join(requirements), folder)
-        _run("making an environment", sys.executable, "-m", "venv", str(folder))
-    _run(f"installing into {folder}", str(python), "-m", "pip", "install", "--quiet", *requirements)
-    return python
-
-
-def _run(description: str, *command: str) -> None:
-    try:
-        # Its progress goes to standard error, like ours.
-        subprocess.run(command, check=True, stdout=2)
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise MoodwatchError(f"{description} failed: {error}") from error
+        run_program(f"the teacher, {self.encoder},", _PROGRAM, *arguments, python=self.python)

@@ -9,7 +9,7 @@ import torch
 
 from moodwatch.mention import KINDS
 from moodwatch.training.corpus import Corpus
-from moodwatch.training.loop import predict
+from moodwatch.training.default_task import predict
 from moodwatch.training.trained import Trained
 
 _MIN_ROWS = 4_000

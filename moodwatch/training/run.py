@@ -14,19 +14,19 @@ from moodwatch.scoring.bundle import POLARITIES, TOPICS, Bundle, Manifest
 from moodwatch.scoring.tokens import TextEncoder, prepare
 from moodwatch.training.corpus import Corpus, held_out_keys, labelled_corpus
 from moodwatch.training.datasets import DataSet, Example, Use, text_key, with_dev_splits
+from moodwatch.training.default_task import DefaultTask
 from moodwatch.training.distillation import Teacher
 from moodwatch.training.language import fit_language_weights
-from moodwatch.training.loop import Trainer
+from moodwatch.training.loop import Trainer, torch_device
 from moodwatch.training.network import BiLstm, ProjectedEmbedding
 from moodwatch.training.recipe import Recipe
 from moodwatch.training.rehearsal import pull_back, with_rehearsal
+from moodwatch.training.run_folder import CHECKPOINT_FILE, claim
 from moodwatch.training.topics import with_topics
 from moodwatch.training.trained import Trained
 from moodwatch.training.vocabulary import fit_vocabulary
 
 MIN_TRAINING_TEXTS = 50
-_CHECKPOINT = "checkpoint.pt"
-_WORK = (_CHECKPOINT, "teacher/checkpoint.pt", "teacher/teacher")
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +41,14 @@ def train(
     teacher_python: Path | None = None,
 ) -> Trained:
     """Train from scratch, or fine-tune `start`. The same call resumes an interrupted run."""
-    device = _torch_device(device)
+    device = torch_device(device)
     labelled = [data for data in with_dev_splits(sets) if data.use == "labels"]
     if not labelled:
         raise MoodwatchError("none of these sets is one to learn sentiment from; name a set's own folder")
     held_out = held_out_keys(sets)
     corpus, dev = labelled_corpus(labelled, "train", held_out), labelled_corpus(labelled, "dev", set())
     _require_enough(corpus, dev)
-    _claim(folder, recipe, corpus, start)
+    claim(folder, _identity(recipe, corpus, start))
     log.info("training on %s distinct texts, with %s to choose an epoch", f"{len(corpus):,}", f"{len(dev):,}")
 
     torch.manual_seed(recipe.seed)
@@ -58,9 +58,8 @@ def train(
     else:
         teacher = Teacher(recipe.teacher, folder / "teacher", teacher_python) if recipe.teacher else None
         trained, corpus = _untrained(sets, corpus, held_out, recipe, teacher)
-    history = Trainer(trained.network, trained.encoder(), corpus, dev, recipe, device).fit(
-        folder / _CHECKPOINT
-    )
+    task = DefaultTask(trained.network, trained.encoder(), corpus, dev, recipe, device)
+    history = Trainer(task, recipe).fit(folder / CHECKPOINT_FILE)
     if start:
         pull_back(trained, Trained.from_bundle(start), recipe.pull_back)
     if isinstance(trained.network.embedding, ProjectedEmbedding):
@@ -137,25 +136,7 @@ def _require_enough(corpus: Corpus, dev: Corpus) -> None:
         raise MoodwatchError(f"every text is {POLARITIES[present[0]]}; training needs at least two classes")
 
 
-def _claim(folder: Path, recipe: Recipe, corpus: Corpus, start: Bundle | None) -> None:
-    """A folder belongs to one run, so that no checkpoint is resumed with other data or settings."""
+def _identity(recipe: Recipe, corpus: Corpus, start: Bundle | None) -> str:
     identity = hashlib.sha256(repr((recipe, start and start.version, corpus.texts)).encode())
     identity.update(corpus.class_targets.tobytes() + corpus.kinds.tobytes())
-    marker = folder / "run-id"
-    # Until there is a checkpoint or a teacher, a run has nothing to lose.
-    has_work = any((folder / name).exists() for name in _WORK)
-    try:
-        if has_work and marker.read_text() != identity.hexdigest():
-            raise MoodwatchError(f"{folder} holds a run with other data or settings; choose another --out")
-        folder.mkdir(parents=True, exist_ok=True)
-        marker.write_text(identity.hexdigest())
-    except OSError as error:
-        raise MoodwatchError(
-            f"cannot use {folder} as a run folder ({error}); choose another --out"
-        ) from error
-
-
-def _torch_device(device: str) -> str:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise MoodwatchError("device is cuda, but PyTorch finds no usable GPU; use --device cpu")
-    return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
+    return identity.hexdigest()

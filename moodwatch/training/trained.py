@@ -3,22 +3,21 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 import onnx
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.mention import KINDS
 from moodwatch.scoring.bundle import GRAPH_FILE, LANGUAGE_FILE, TOKENIZER_FILE, Bundle, Manifest
 from moodwatch.scoring.tokens import TextEncoder
 from moodwatch.training.network import BiLstm
 from moodwatch.training.recipe import Shape
-
-RESULT_FILE = "trained.safetensors"
+from moodwatch.training.run_folder import read_result, write_result
 
 
 @dataclass
@@ -31,6 +30,7 @@ class Trained:
     @classmethod
     def from_bundle(cls, bundle: Bundle) -> "Trained":
         """The graph keeps every weight under its PyTorch name, so an exported model can be trained on."""
+        require_default_network(bundle)
         weights = {
             tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor))
             for tensor in onnx.load_from_string(bundle.files[GRAPH_FILE]).graph.initializer
@@ -42,33 +42,43 @@ class Trained:
 
     @classmethod
     def read(cls, run: Path) -> "Trained":
-        try:
-            with safetensors.safe_open(run / RESULT_FILE, "pt") as file:
-                metadata = file.metadata()
-            weights = safetensors.torch.load_file(run / RESULT_FILE)
-        except (OSError, SafetensorError) as error:
-            raise MoodwatchError(
-                f"{run} holds no finished training run ({error}); `moodwatch train --out {run}` makes or "
-                "resumes one"
-            ) from error
+        weights, metadata = read_result(run)
         manifest = msgspec.json.decode(metadata["manifest"], type=Manifest)
         return cls(manifest, _network(manifest, weights), metadata["tokenizer"], weights["language"].numpy())
 
     def write(self, run: Path) -> None:
         weights = {**self.network.state_dict(), "language": torch.from_numpy(self.language_weights)}
         metadata = {"manifest": msgspec.json.encode(self.manifest).decode(), "tokenizer": self.tokenizer_json}
-        partial = (run / RESULT_FILE).with_suffix(".partial")
-        partial.write_bytes(safetensors.torch.save(weights, metadata))
-        partial.replace(run / RESULT_FILE)
+        write_result(run, weights, metadata)
 
     def encoder(self) -> TextEncoder:
         return TextEncoder(self.tokenizer_json, self.manifest.preparation)
+
+    def random_batch(
+        self, lengths: NDArray[np.int32], random: np.random.Generator
+    ) -> dict[str, NDArray[Any]]:
+        """Inputs of the graph for made-up texts of these lengths."""
+        ids = random.integers(0, len(self.language_weights), (lengths.max(), len(lengths)), np.int32)
+        return {
+            "tokens": ids,
+            "lengths": lengths,
+            "kinds": random.integers(0, len(KINDS), len(lengths), np.int32),
+        }
 
     def bundle(self, graph: bytes) -> Bundle:
         language = io.BytesIO()
         np.save(language, self.language_weights.astype(np.float16))
         files = {GRAPH_FILE: graph, TOKENIZER_FILE: self.tokenizer_json.encode()}
         return Bundle.of(self.manifest, files | {LANGUAGE_FILE: language.getvalue()})
+
+
+def require_default_network(bundle: Bundle) -> None:
+    if bundle.manifest.recipe:
+        raise MoodwatchError(
+            f"model {bundle.version} was made by the recipe {bundle.manifest.recipe.name}, and only the "
+            "default network can be fine-tuned; train the recipe again on all your data with "
+            f"`moodwatch train --recipe {bundle.manifest.recipe.name}`, or start from the shipped model"
+        )
 
 
 def _network(manifest: Manifest, weights: dict[str, torch.Tensor]) -> BiLstm:
