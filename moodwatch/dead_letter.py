@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from moodwatch.masking import mask
-from moodwatch.mention import Mention
+from moodwatch.mention import Mention, whole_characters
 
 # A stored mention has these unmasked too, and a replay needs them exact.
 _NAMES = ("id", "subject", "source", "version", "lang", "url")
@@ -31,7 +31,7 @@ class DeadLetter(msgspec.Struct, kw_only=True, frozen=True):
         # Reasons quote values, so both can hold what a mention's text may not.
         for field, hide in (("reason", mask), ("payload", _mask_payload), ("source", str), ("id", str)):
             if (text := getattr(self, field)) is not None:
-                msgspec.structs.force_setattr(self, field, hide(text.encode(errors="replace").decode()))
+                msgspec.structs.force_setattr(self, field, hide(whole_characters(text)))
 
     @classmethod
     def of(cls, mention: Mention, reason: str, origin: str | None = None) -> "DeadLetter":

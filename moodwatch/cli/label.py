@@ -74,18 +74,17 @@ def _apply_file(store: "Store", file: str, file_options: "FileOptions") -> Itera
     """For each row that holds a correction, None or what is wrong with it."""
     from itertools import islice
 
-    from moodwatch.ingest.files import Row, read_mentions, read_rows
+    from moodwatch.ingest.files import Row, read_rows
     from moodwatch.store.corrections import CorrectionError
 
-    # The second reading gives rows without an id the one that importing them gave.
-    rows = enumerate(zip(read_rows(file, file_options), read_mentions(file, file_options), strict=True), 1)
+    # A row without an id gets the one that importing it gave.
+    rows = enumerate(read_rows(file, file_options, make_ids=True), 1)
     while page := list(islice(rows, _ROWS_PER_TRANSACTION)):
         with store.writing() as connection:
-            for number, (row, identified) in page:
+            for number, row in page:
                 if not isinstance(row, Row):
                     yield f"{row.origin}: {row.reason}"
                     continue
-                row.mention.id = identified.id or ""
                 try:
                     if _apply_row(connection, row):
                         yield None

@@ -12,7 +12,7 @@ from moodwatch.admission import MAX_NAME_CHARACTERS, refusal
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.budget import Budget
 from moodwatch.ingest.http import Http, SourceError
-from moodwatch.mention import Kind, Mention, in_utc
+from moodwatch.mention import Kind, Mention, in_utc, whole_characters
 
 T = TypeVar("T")
 Item = Mention | DeadLetter
@@ -127,9 +127,8 @@ class Source(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True
 
     def item(self, poll: Poll, required: Sequence[str] = ("id", "created_at"), **fields: Any) -> Item:
         """A mention from a row's values, or a dead letter holding those values and so no author."""
-        # Half an emoji, as left by a service that cuts text by UTF-16 units, cannot be encoded.
         given = {
-            field: value.encode(errors="replace").decode() if isinstance(value, str) else value
+            field: whole_characters(value) if isinstance(value, str) else value
             for field, value in fields.items()
             if value not in (None, "")
         }

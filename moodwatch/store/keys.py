@@ -13,6 +13,7 @@ from zlib import crc32
 import msgspec
 from sqlalchemy import ColumnElement, Connection, bindparam, false, func, or_, select, text
 
+from moodwatch.mention import whole_characters
 from moodwatch.store.dialect import among, is_postgres
 from moodwatch.store.schema import mentions, streams
 
@@ -45,6 +46,7 @@ def ids_by_source(items: Iterable[Keyed]) -> dict[str, list[str]]:
 
 def with_ids(connection: Connection, ids: Collection[str], source: str | None = None) -> ColumnElement[bool]:
     """The mentions that have one of these ids, on any subject, and on any source unless one is given."""
+    ids = [whole_characters(each) for each in ids]
     sources = connection.scalars(select(streams.c.source).distinct()) if source is None else [source]
     query = select(mentions.c.number).where(
         candidates(connection, dict.fromkeys(sources, ids)),

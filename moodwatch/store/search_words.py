@@ -12,9 +12,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from moodwatch.mention import whole_characters
+
 
 def split_words(text: str) -> list[str]:
-    return text.encode(errors="replace").decode().casefold().split()
+    return whole_characters(text).casefold().split()
 
 
 def has_words(text: str, words: Sequence[str]) -> bool:

@@ -17,7 +17,7 @@ from moodwatch.ingest.files.progress import with_progress
 from moodwatch.ingest.files.records import FileError
 from moodwatch.ingest.files.rows import NoTextError, RowError, RowParser, mapped_cells
 from moodwatch.ingest.files.times import Times
-from moodwatch.mention import Mention
+from moodwatch.mention import Mention, whole_characters
 
 _DEFAULTS = FileOptions()
 # JSON has no header. When this many of its first rows lack a text, the file is at fault, not the rows.
@@ -58,10 +58,19 @@ def read_mentions(
                 yield mention
 
 
-def read_rows(path: Path | str, options: FileOptions = _DEFAULTS) -> Iterator[Row | DeadLetter]:
-    """As `read_mentions`, with the other columns too, but making no ids: training has no use for them."""
-    for row in _read(path, options):
-        yield row if isinstance(row, DeadLetter) else Row(row[1], row[2])
+def read_rows(
+    path: Path | str, options: FileOptions = _DEFAULTS, *, make_ids: bool = False
+) -> Iterator[Row | DeadLetter]:
+    """As `read_mentions`, with the other columns too. Ids are made only on request: training needs none."""
+    with closing(RowIds()) as ids:
+        for row in _read(path, options):
+            if isinstance(row, DeadLetter):
+                yield row
+                continue
+            _, mention, columns = row
+            if make_ids:
+                mention.id = mention.id or ids.assign(mention)
+            yield Row(mention, columns)
 
 
 def _read(
@@ -141,4 +150,4 @@ def _read_ahead(path: Path | str, options: FileOptions) -> Iterator[tuple[int, d
 
 
 def _name(path: Path | str) -> str:
-    return "stdin" if str(path) == "-" else str(path).encode(errors="replace").decode()
+    return "stdin" if str(path) == "-" else whole_characters(str(path))

@@ -18,7 +18,13 @@ from moodwatch.mention import Mention
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 _MAX_QUOTED_CHARACTERS = 60
 
-_Step = tuple[str, str, Callable[[Any], Any] | None, Callable[[Any], Any]]
+# These columns have few different values, so each spelling is converted once.
+_REPEATING_FIELDS = ("subject", "source", "kind", "rating", "version", "lang")
+_MAX_REMEMBERED_SPELLINGS = 1_000
+_MAX_REMEMBERED_CHARACTERS = 100
+
+# The field, its column, how to reach a nested cell, how to convert it, and the spellings converted so far.
+_Step = tuple[str, str, Callable[[Any], Any] | None, Callable[[Any], Any], dict[str, Any] | None]
 
 
 class RowError(Exception):
@@ -48,22 +54,33 @@ class RowParser:
             "deleted": values.to_flag,
             "features": values.to_features,
         }
+        self._converted: dict[str, dict[str, Any]] = {field: {} for field in _REPEATING_FIELDS}
         self._plan = lru_cache(MAX_CACHED_LAYOUTS)(self._make_plan)
 
     def parse(self, record: dict[str, Any]) -> Mention:
         steps, constants, has_text, clock_column, features = self._plan(tuple(record))
         fields = constants.copy()
-        for field, name, extract, convert in steps:
+        for field, name, extract, convert, converted in steps:
             cell = record[name] if extract is None else extract(record[name])
-            if cell is None or cell == "" or field in fields:
+            if cell is None or field in fields:
+                continue
+            if converted and type(cell) is str and cell in converted:
+                fields[field] = converted[cell]
+                continue
+            if cell == "":
                 continue
             if clock_column and field == "created_at":
                 cell = _with_clock(cell, record[clock_column])
             try:
-                if (value := convert(cell)) is not None:
-                    fields[field] = value
+                if (value := convert(cell)) is None:
+                    continue
             except ValueError as error:
                 raise RowError(f"{name} is {_quoted(cell)}: {error}") from error
+            fields[field] = value
+            if converted is not None and type(cell) is str and len(cell) <= _MAX_REMEMBERED_CHARACTERS:
+                if len(converted) >= _MAX_REMEMBERED_SPELLINGS:
+                    converted.clear()
+                converted[cell] = value
         for feature, name in features:
             try:
                 if (number := values.to_number(record[name])) is not None:
@@ -87,12 +104,14 @@ class RowParser:
         layout = self._columns.layout(tuple(record))
         cells = mapped_cells(layout, record)
         known = {field: cell for field, cell in cells.items() if not isinstance(cell, dict | list | bytes)}
-        # Masked before encoding, since an escape such as \n would hide the start of a number.
-        payload = {field: mask(values.to_text(cell) or "") for field, cell in known.items()}
+        payload = {field: values.to_text(cell) or "" for field, cell in known.items()}
+        # As `parse` would have it, so that a corrected payload replays as the same mention.
+        if title := payload.pop("title", None):
+            payload["text"] = "\n".join(filter(None, (title, payload.get("text"))))
         return DeadLetter(
             origin=origin,
             reason=reason,
-            payload=msgspec.json.encode(payload).decode(),
+            payload=msgspec.json.encode(payload | layout.constants | {"from_file": True}).decode(),
             source=layout.constants.get("source") or values.to_name(known.get("source", "")) or "file",
             id=values.to_name(known.get("id", "")),
         )
@@ -102,7 +121,9 @@ class RowParser:
     ) -> tuple[list[_Step], dict[str, Any], bool, str | None, list[tuple[str, str]]]:
         layout = self._columns.layout(names)
         steps = [
-            (*column, self._converters[column.field]) for column in layout.columns if column.field != "clock"
+            (*column, self._converters[column.field], self._converted.get(column.field))
+            for column in layout.columns
+            if column.field != "clock"
         ]
         clock_column = next((column.name for column in layout.columns if column.field == "clock"), None)
         constants = {**layout.constants, "from_file": True}

@@ -45,7 +45,7 @@ def to_records(
         elif not (width > 1 and last_name in cells and names_in(cells) == header):
             # Excel, among others, can leave out the empty cells at the end of a row.
             padded = cells if len(cells) >= width else cells + [""] * (width - len(cells))
-            yield line, dict(zip(header, padded, strict=False))
+            yield line, dict(zip(header, padded))  # noqa: B905 (a keyword slows the call)
 
 
 def _is_blank(cells: list[Any]) -> bool:

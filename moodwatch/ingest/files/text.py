@@ -11,6 +11,7 @@ from moodwatch.ingest.files.records import MAX_ROW_CHARACTERS, FileError
 
 _HEAD_CHARACTERS = 65_536
 _MAX_HEAD_CHARACTERS = 1_000_000
+_OTHER_LINE_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _REMEDY = "name its encoding with --encoding, such as cp1252 or utf-16-le, or save it as UTF-8"
 
 
@@ -52,7 +53,9 @@ class Text:
 
 def split_lines(text: str) -> list[str]:
     """Unlike `str.splitlines`, this breaks only at CR and LF."""
-    return io.StringIO(text, newline="").readlines()
+    if any(character in text for character in _OTHER_LINE_BREAKS):
+        return io.StringIO(text, newline="").readlines()
+    return text.splitlines(keepends=True)
 
 
 def _decode(chunks: Iterable[bytes], encoding: str) -> Iterator[str]:

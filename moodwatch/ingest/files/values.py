@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from moodwatch.mention import KINDS, Kind
+from moodwatch.mention import KINDS, Kind, whole_characters
 
 # How databases, pandas and spreadsheets write "no value". In a text or a subject, they are words.
 MISSING = frozenset(
@@ -44,8 +44,7 @@ class SpelledNumber(float):
 
 def to_text(cell: Any) -> str | None:
     if type(cell) is str:
-        # A text cut in the middle of an emoji leaves half a surrogate pair, which cannot be stored.
-        return cell if cell.isascii() else cell.encode(errors="replace").decode()
+        return whole_characters(cell)
     if isinstance(cell, dict | list | bytes):
         raise ValueError("it must be text")
     return None if isinstance(cell, float) and math.isnan(cell) else str(cell)
@@ -59,7 +58,7 @@ def to_name(cell: Any) -> str | None:
 
 
 def to_optional_name(cell: Any) -> str | None:
-    name = to_name(cell)
+    name = cell.strip() if type(cell) is str and cell.isascii() else to_name(cell)
     return None if name in MISSING else name
 
 
@@ -70,6 +69,8 @@ def to_version(cell: Any) -> str | None:
 
 
 def to_id(cell: Any) -> str | None:
+    if type(cell) is str and "+" not in cell:
+        return to_optional_name(cell)
     is_rounded = abs(cell) >= 1e15 if isinstance(cell, float) else _ROUNDED_ID.fullmatch(str(cell))
     if is_rounded:
         raise ValueError("it has lost its last digits; export ids as text, or ignore them with --column id=")
