@@ -49,22 +49,25 @@ def refusal(mention: Mention, now: datetime) -> str | None:
         return None
     if not mention.subject or not mention.source:
         return "subject and source cannot be empty; leave them out for the defaults"
-    for field, value, limit in (
-        ("text", mention.text, MAX_TEXT_CHARACTERS),
-        ("subject", mention.subject, MAX_NAME_CHARACTERS),
-        ("version", mention.version, MAX_NAME_CHARACTERS),
-        ("lang", mention.lang, MAX_NAME_CHARACTERS),
-        ("url", mention.url, MAX_URL_CHARACTERS),
-        ("features", str(mention.features) if mention.features else None, MAX_FEATURES_CHARACTERS),
-    ):
-        if value and len(value) > limit:
-            return _too_long(field, value, limit)
+    # Written out, since a loop over the fields took as long as the rest of admission.
+    if len(mention.text) > MAX_TEXT_CHARACTERS:
+        return _too_long("text", mention.text, MAX_TEXT_CHARACTERS)
+    if len(mention.subject) > MAX_NAME_CHARACTERS:
+        return _too_long("subject", mention.subject, MAX_NAME_CHARACTERS)
+    if mention.version and len(mention.version) > MAX_NAME_CHARACTERS:
+        return _too_long("version", mention.version, MAX_NAME_CHARACTERS)
+    if mention.lang and len(mention.lang) > MAX_NAME_CHARACTERS:
+        return _too_long("lang", mention.lang, MAX_NAME_CHARACTERS)
+    if mention.url and len(mention.url) > MAX_URL_CHARACTERS:
+        return _too_long("url", mention.url, MAX_URL_CHARACTERS)
+    if mention.features and len(str(mention.features)) > MAX_FEATURES_CHARACTERS:
+        return _too_long("features", str(mention.features), MAX_FEATURES_CHARACTERS)
     if mention.rating is not None and not 1 <= mention.rating <= 5:
         return f"rating is {mention.rating}; it must be from 1 to 5 stars"
     if mention.features and not all(map(math.isfinite, mention.features.values())):
         return "features must be finite numbers"
     # A revision dated in the future would outrank every real edit.
-    if (time := mention.revised_at or mention.fetched_at) and time - now > MAX_CLOCK_LEAD:
+    if (time := mention.revised_at or mention.fetched_at) and time > now and time - now > MAX_CLOCK_LEAD:
         return f"its time, {time.isoformat()}, is more than a day in the future"
     return None
 

@@ -4,7 +4,8 @@ import re
 
 # The look-behind lets a match start only at the head of a run, which keeps the search linear.
 _EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]++@(?:[\w-]++\.)+[^\W\d_]{2,}")
-_MORE_DIGITS = r"(?:[ ().\u00a0\u2010-\u2013-]{0,2}+\d){6,}+"
+_LEAST_DIGITS = 7
+_MORE_DIGITS = rf"(?:[ ().\u00a0\u2010-\u2013-]{{0,2}}+\d){{{_LEAST_DIGITS - 1},}}+"
 _LONG_NUMBER = re.compile(rf"\d{_MORE_DIGITS}")
 # Links are matched so as to be passed over, except the kind that dials a number.
 _LINK_OR_NUMBER = re.compile(
@@ -20,6 +21,9 @@ def mask(text: str) -> str:
     """Replace each address with `[email]` and each phone number with `[phone]`."""
     if "@" in text:
         text = _EMAIL.sub("[email]", text)
+    # Counting the digits is quicker than the search, and few texts have enough.
+    if text.isascii() and len(text) - len(text.encode().translate(None, b"0123456789")) < _LEAST_DIGITS:
+        return text
     if _LONG_NUMBER.search(text):
         text = _LINK_OR_NUMBER.sub(lambda match: "[phone]" if _is_phone(match["number"]) else match[0], text)
     return text

@@ -69,11 +69,8 @@ def _compile(
     connection: Connection, table: Table, columns: Sequence[str], on_conflict: OnConflict | None
 ) -> str:
     statement = insert(connection, table).inline()
-    if on_conflict:
-        statement = on_conflict(statement)
-    else:
-        # A failure undoes the transaction anyway, so SQLite need not copy pages to undo the statement.
-        statement = statement.prefix_with("OR FAIL", dialect="sqlite")
+    # A failure undoes the transaction anyway, so SQLite need not copy pages to undo the statement.
+    statement = on_conflict(statement) if on_conflict else statement.prefix_with("OR FAIL", dialect="sqlite")
     if not is_postgres(connection):
         return str(statement.compile(dialect=connection.dialect, column_keys=list(columns)))
     # All the rows travel as one JSON parameter, since the driver handles each parameter in Python.

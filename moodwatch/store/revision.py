@@ -2,7 +2,8 @@
 
 import hashlib
 import unicodedata
-from typing import NamedTuple, Protocol
+from operator import attrgetter
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -18,6 +19,7 @@ from moodwatch.store.schema import mentions
 
 _BEFORE_ANY_TIME = -(2**63)
 _SCORE_DETAILS = ("negative", "neutral", "positive", "truncated", "bug_report", "feature_request")
+_GET_SCORE_DETAILS = attrgetter(*_SCORE_DETAILS)
 
 
 class Score(Protocol):
@@ -117,6 +119,10 @@ class Revision(NamedTuple):
     def with_correction_of(self, other: "Revision") -> "Revision":
         return self.corrected(other.correction)._replace(confirms_model=other.confirms_model)
 
+    def score_details(self) -> tuple[Any, ...]:
+        """The fields of its score that follow the sentiment."""
+        return _GET_SCORE_DETAILS(self)
+
     def rescored(self, score: Score, model: str) -> "Revision":
         details = {name: getattr(score, name) for name in _SCORE_DETAILS}
         return self._replace(predicted=score.sentiment, model=model, **details).with_correction_of(self)
@@ -143,7 +149,7 @@ class Revision(NamedTuple):
         return self._content() == other._content() and self._stated_times() == other._stated_times()
 
     def seen_again(self, repeat: "Revision") -> "Revision":
-        """The later fetch is kept, or one in between could still win. An undated mention sits at the first."""
+        """Keeps the later fetch, or one in between could still win. If undated, it sits at the first."""
         times = [time for time in (self.revised_at, repeat.revised_at) if time is not None]
         fetches = [time for time in (self.fetched_at, repeat.fetched_at) if time is not None]
         revised_at, fetched_at = min(times, default=None), max(fetches, default=None)

@@ -8,7 +8,8 @@ from moodwatch.mention import Mention
 from moodwatch.store.writer import Outcome
 from moodwatch.stream.processor import Processor
 
-BATCH_ITEMS = 4_000
+# A commit rewrites much of the key index, however many rows it has.
+BATCH_ITEMS = 16_384
 BATCH_CHARACTERS = 4_000_000
 
 
@@ -21,13 +22,15 @@ class EmbeddedRunner:
             self._processor.process(batch)
 
     def consume(self, items: Iterable[Mention | DeadLetter]) -> Iterator[Outcome]:
-        """Process a stream of any length in flat memory, reading each batch while the last is scored."""
-        with ThreadPoolExecutor(1) as pool:
+        """Process a stream of any length in flat memory, scoring each batch while the last is written."""
+        with ThreadPoolExecutor(1) as pool, self._processor.store.interruptible():
             in_hand: Future[Outcome] | None = None
             for batch in _batches(items):
+                scored = self._processor.score(batch)
+                batch.clear()
                 if in_hand:
                     yield in_hand.result()
-                in_hand = pool.submit(self._processor.process, batch)
+                in_hand = pool.submit(self._processor.write, scored)
             if in_hand:
                 yield in_hand.result()
 

@@ -1,25 +1,30 @@
 """The batch function: decode, clean, score and store. Runners only move batches to it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import repeat
 from typing import NamedTuple
 
 from moodwatch.admission import admit
 from moodwatch.dead_letter import DeadLetter
-from moodwatch.mention import Mention, to_microseconds
+from moodwatch.mention import Kind, Mention, to_microseconds
 from moodwatch.records import decode
 from moodwatch.scoring.scorer import Score, Scorer
 from moodwatch.settings import Settings
 from moodwatch.store.database import Store
+from moodwatch.store.keys import ids_by_source
 from moodwatch.store.revision import Revision
 from moodwatch.store.search import scored_by_others
-from moodwatch.store.writer import Outcome, rewrite, write_batch
+from moodwatch.store.writer import Outcome, rewrite, stored_revisions, write_batch
 from moodwatch.stream.metrics import WorkerMetrics
 from moodwatch.stream.promoted import ModelFollower
 
 _RESCORE_PAGE_ROWS = 4_000
 # Enough of each batch for a share, without tokenising everything twice.
 _TOKEN_SAMPLE_TEXTS = 50
+# One mention in so many is looked up before scoring, to see whether the batch is a replay.
+_REPLAY_SAMPLE_STEP = 256
 
 
 class Record(NamedTuple):
@@ -28,6 +33,13 @@ class Record(NamedTuple):
     value: bytes | None
     place: str
     timestamp: datetime
+
+
+class ScoredBatch(NamedTuple):
+    revisions: list[Revision]
+    deletions: list[Mention]
+    dead_letters: list[DeadLetter]
+    began_at: float
 
 
 class Processor:
@@ -48,18 +60,30 @@ class Processor:
         return cls(store, follower.current(), follower)
 
     def process_records(self, records: Sequence[Record]) -> Outcome:
-        return self.process(item for record in records for item in _items(record))
+        items: list[Mention | DeadLetter] = []
+        for record in records:
+            items += _items(record)
+        return self.process(items)
 
-    def process(self, items: Iterable[Mention | DeadLetter]) -> Outcome:
-        with self.metrics.batch_duration.time():
-            items = list(items)
-            mentions, letters = admit(item for item in items if isinstance(item, Mention))
+    def process(self, items: Sequence[Mention | DeadLetter]) -> Outcome:
+        return self.write(self.score(items))
+
+    def score(self, items: Sequence[Mention | DeadLetter]) -> ScoredBatch:
+        """The half of `process` that writes nothing, so it can run while another batch is written."""
+        began_at = time.monotonic()
+        mentions, letters = admit([item for item in items if isinstance(item, Mention)])
+        if len(mentions) + len(letters) < len(items):
             letters += [item for item in items if isinstance(item, DeadLetter)]
-            revisions = self._score([mention for mention in mentions if not mention.deleted])
-            deleted = [mention for mention in mentions if mention.deleted]
-            with self.store.writing() as connection:
-                outcome = write_batch(connection, revisions, deleted, letters)
-        self.metrics.mentions.inc(len(items) - outcome.refused)
+        if deletions := [mention for mention in mentions if mention.deleted]:
+            mentions = [mention for mention in mentions if not mention.deleted]
+        return ScoredBatch(self._revisions(mentions), deletions, letters, began_at)
+
+    def write(self, batch: ScoredBatch) -> Outcome:
+        revisions, deletions, letters, began_at = batch
+        with self.store.writing() as connection:
+            outcome = write_batch(connection, revisions, deletions, letters)
+        self.metrics.batch_duration.observe(time.monotonic() - began_at)
+        self.metrics.mentions.inc(len(revisions) + len(deletions) + len(letters) - outcome.refused)
         self.metrics.dead_letters.inc(outcome.refused)
         self.metrics.last_batch.set_to_current_time()
         return outcome
@@ -76,17 +100,20 @@ class Processor:
             after = max(page)
 
     def _rescore_page(self, scorer: Scorer, page: list[Revision]) -> int:
-        scores = dict(zip((row[:3] for row in page), _scores(scorer, page), strict=True))
+        results = _scores(scorer, [row.mention() for row in page])
+        scores = dict(zip((row[:3] for row in page), results, strict=True))
         with self.store.writing() as connection:
             return rewrite(connection, page, lambda row: row.rescored(scores[row[:3]], scorer.model_version))
 
-    def _score(self, mentions: Sequence[Mention]) -> list[Revision]:
+    def _revisions(self, mentions: Sequence[Mention]) -> list[Revision]:
         scorer = self._follower.current() if self._follower else self.scorer
         self._use(scorer)
-        revisions = [
-            Revision.of(mention, score, scorer.model_version)
-            for mention, score in zip(mentions, _scores(scorer, mentions), strict=True)
-        ]
+        if known := self._stored_scores(scorer, mentions):
+            fresh = iter(_scores(scorer, [each for each in mentions if (each.text, each.kind) not in known]))
+            scores = [known.get((each.text, each.kind)) or next(fresh) for each in mentions]
+        else:
+            scores = _scores(scorer, mentions)
+        revisions = list(map(Revision.of, mentions, scores, repeat(scorer.model_version)))
         sampled = revisions[:: len(revisions) // _TOKEN_SAMPLE_TEXTS + 1]
         if texts := [revision.text for revision in sampled if revision.predicted != "unscored"]:
             unknown, total = scorer.count_unknown_tokens(texts)
@@ -94,19 +121,35 @@ class Processor:
             self.metrics.sampled_tokens.inc(total)
         return revisions
 
+    def _stored_scores(self, scorer: Scorer, mentions: Sequence[Mention]) -> dict[tuple[str, Kind], Score]:
+        """What this model already said of a replayed batch, by text and kind."""
+        if len(mentions) < _REPLAY_SAMPLE_STEP or scorer.feature_names:
+            return {}
+        sample = mentions[::_REPLAY_SAMPLE_STEP]
+        with self.store.reading() as connection:
+            if 4 * len(stored_revisions(connection, ids_by_source(sample))[0]) < len(sample):
+                return {}
+            stored, _ = stored_revisions(connection, ids_by_source(mentions))
+        # An empty text may be one that retention blanked, whose scores are those of what it said.
+        usable = (row for row in stored.values() if row.model == scorer.model_version and row.text)
+        return {(row.text, row.kind): Score(row.predicted, *row.score_details()) for row in usable}
+
     def _use(self, scorer: Scorer) -> None:
         self.scorer = scorer
         self.metrics.model.info({"model": scorer.model_version, "provider": scorer.provider})
         self.metrics.model_refused.set(bool(self._follower and self._follower.refusal))
 
 
-def _scores(scorer: Scorer, mentions: Sequence[Mention | Revision]) -> list[Score]:
-    return scorer.score([mention.text for mention in mentions], [mention.kind for mention in mentions])
+def _scores(scorer: Scorer, mentions: Sequence[Mention]) -> list[Score]:
+    texts, kinds = [mention.text for mention in mentions], [mention.kind for mention in mentions]
+    features = [mention.features for mention in mentions] if scorer.feature_names else None
+    return scorer.score(texts, kinds, features)
 
 
-def _items(record: Record) -> Iterator[Mention | DeadLetter]:
-    for number, item in enumerate(decode(record.value, record.place, record.timestamp), 1):
-        if isinstance(item, Mention) and not item.id and not item.deleted:
+def _items(record: Record) -> list[Mention | DeadLetter]:
+    items = list(decode(record.value, record.place, record.timestamp))
+    for number, item in enumerate(items, 1):
+        if not item.id and isinstance(item, Mention) and not item.deleted:
             # The time keeps ids apart if the topic is ever recreated and offsets start again.
             item.id = f"{record.place}:{number}@{to_microseconds(record.timestamp) // 1000}"
-        yield item
+    return items

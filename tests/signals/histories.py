@@ -20,11 +20,12 @@ _ids = count()
 
 class StarsOnly:
     provider = "test"
+    feature_names = ()
 
     def __init__(self, model_version):
         self.model_version = model_version
 
-    def score(self, texts, kind):
+    def score(self, texts, kind, features):
         return [Score("unscored", None, None, None)] * len(texts)
 
 
