@@ -157,4 +157,8 @@ class Process(ExitStack):
         return watched
 
     def run(self) -> None:
-        run_services(self.services)
+        def give_up_on_locks(stop: threading.Event) -> None:
+            stop.wait()
+            self.store.stop_waiting()
+
+        run_services(self.services | {"store": give_up_on_locks})
