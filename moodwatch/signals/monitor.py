@@ -14,7 +14,6 @@ from moodwatch.signals.detection import Clock, Detection, LeaseHeldElsewhereErro
 from moodwatch.signals.detector import THRESHOLDS
 from moodwatch.signals.lifecycle import announce
 from moodwatch.signals.notifier import Notifier
-from moodwatch.signals.phrases import load_stemmers
 from moodwatch.signals.summaries import MAX_SUBJECTS, RECENT, summarise
 from moodwatch.signals.topics import Topics
 from moodwatch.store.database import Store, StoreError
@@ -47,8 +46,6 @@ class Monitor:
         self._summaries_expire_at = self._summaries_rest_until = datetime.min.replace(tzinfo=UTC)
 
     def run(self, stop: threading.Event, interval_seconds: float = 5.0) -> None:
-        # Or the first page, and the first click on its link, would wait for NLTK to load.
-        threading.Thread(target=load_stemmers, name="load stemmers", daemon=True).start()
         try:
             while not stop.is_set():
                 started = time.thread_time()

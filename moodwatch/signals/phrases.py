@@ -1,18 +1,16 @@
 """Finds the phrases that rose most in negative mentions, against a baseline."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Sequence
 from math import log
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
-from moodwatch.signals.words import FUNCTION_WORDS, NEGATIONS, clauses
+from moodwatch.signals.phrase_uses import PhraseUses
+from moodwatch.signals.words import NEGATIONS
 
 _PHRASES = 6
-_MAX_WORDS = 3
-_MAX_WORD_CHARACTERS = 30
 # A log-likelihood ratio. Below it, chance explains the rise.
 _MIN_SURPRISE = 1.5
 # A longer phrase replaces one inside it if it accounts for this much of its use.
@@ -49,51 +47,48 @@ def surprise(seen: int, expected: float) -> float:
 def rising_phrases(current: Sequence[Said], baseline: Sequence[Said]) -> Rising:
     # A text pasted many times is one voice.
     distinct = {said.text: index for index, said in enumerate(current) if said.is_negative}
-    complaints = {index: clauses(text) for text, index in distinct.items()}
-    reader = _Reader([word for text in complaints.values() for clause in text for word in clause])
-    users: defaultdict[_Stems, set[int]] = defaultdict(set)
-    spellings: defaultdict[_Stems, Counter[str]] = defaultdict(Counter)
-    for index, text in complaints.items():
-        for stems, words in reader.phrases(text):
-            users[stems].add(index)
-            spellings[stems][" ".join(words)] += 1
+    uses = PhraseUses(list(distinct), [said.text for said in baseline])
+    is_complaint = np.arange(len(distinct) + len(baseline)) < len(distinct)
+    was_negative = np.array([False] * len(distinct) + [said.is_negative for said in baseline], np.bool_)
+    counts, usual, usual_negative = map(uses.texts_by_phrase, (is_complaint, ~is_complaint, was_negative))
+
+    # Words of anger rise with any incident. Expecting them at their usual rate among complaints,
+    # as well as among all mentions, leaves the words that say what this one is about.
+    among_all = len(current) * (usual + 1) / (len(baseline) + 1)
+    among_complaints = len(distinct) * (usual_negative + 1) / (was_negative.sum() + 20)
+    expected = (among_all + among_complaints) / 2
     # Among many complaints, some two share a rare word by chance.
-    fewest = 2 if len(complaints) < 20 else 3
-    counts = {stems: len(indexes) for stems, indexes in users.items() if len(indexes) >= fewest}
+    frequent = np.flatnonzero(counts >= (2 if len(distinct) < 20 else 3))
+    scores = zip(frequent, map(surprise, counts[frequent].tolist(), expected[frequent].tolist()), strict=True)
+    risen = {
+        uses.stems(phrase): _Risen(phrase, score, int(counts[phrase]))
+        for phrase, score in scores
+        if score >= _MIN_SURPRISE
+    }
 
-    usual: Counter[_Stems] = Counter()
-    usual_negative: Counter[_Stems] = Counter()
-    for said in baseline if counts else ():
-        used = {stems for stems, _ in reader.phrases(clauses(said.text)) if stems in counts}
-        usual.update(used)
-        usual_negative.update(used if said.is_negative else ())
-    baseline_complaints = sum(said.is_negative for said in baseline)
-
-    def score(stems: _Stems) -> float:
-        # Words of anger rise with any incident. Expecting them at their usual rate among complaints,
-        # as well as among all mentions, leaves the words that say what this one is about.
-        among_all = len(current) * (usual[stems] + 1) / (len(baseline) + 1)
-        among_complaints = len(complaints) * (usual_negative[stems] + 1) / (baseline_complaints + 20)
-        return surprise(counts[stems], (among_all + among_complaints) / 2)
-
-    chosen = _choose(
-        {stems: value for stems in counts if (value := score(stems)) >= _MIN_SURPRISE}, counts, reader
-    )
+    chosen = [risen[stems] for stems in _choose(risen, uses.function_words)]
     phrases = [
         Phrase(
-            phrase=spellings[stems].most_common(1)[0][0],
-            mentions=counts[stems],
-            share=counts[stems] / len(current),
-            baseline_share=usual_negative[stems] / max(len(baseline), 1),
+            phrase=uses.commonest_spelling(one.phrase),
+            mentions=one.mentions,
+            share=one.mentions / len(current),
+            baseline_share=int(usual_negative[one.phrase]) / max(len(baseline), 1),
         )
-        for stems in chosen
+        for one in chosen
     ]
-    return Rising(phrases, [users[stems] for stems in chosen])
+    indexes = list(distinct.values())
+    return Rising(phrases, [{indexes[text] for text in uses.complaints_with(one.phrase)} for one in chosen])
 
 
-def _choose(scores: dict[_Stems, float], counts: dict[_Stems, int], reader: "_Reader") -> list[_Stems]:
+class _Risen(NamedTuple):
+    phrase: int
+    score: float
+    mentions: int
+
+
+def _choose(risen: dict[_Stems, _Risen], function_words: frozenset[str]) -> list[_Stems]:
     """The best phrases that have no word in common."""
-    ranked = sorted(scores, key=lambda stems: (-scores[stems], stems))
+    ranked = sorted(risen, key=lambda stems: (-risen[stems].score, stems))
     chosen: list[_Stems] = []
     taken: set[str] = set()
     for stems in ranked:
@@ -105,58 +100,9 @@ def _choose(scores: dict[_Stems, float], counts: dict[_Stems, int], reader: "_Re
             other
             for other in ranked
             if set(stems) <= set(other)
-            and counts[other] >= _LONGER_PHRASE_SHARE * counts[stems]
+            and risen[other].mentions >= _LONGER_PHRASE_SHARE * risen[stems].mentions
             and taken.isdisjoint(other)
         ]
         chosen.append(max(fuller, key=len))
-        taken.update(set(chosen[-1]) - reader.function_words - NEGATIONS)
+        taken.update(set(chosen[-1]) - function_words - NEGATIONS)
     return chosen
-
-
-class _Reader:
-    """Reads texts in the language of most of the words given. A mention's `lang` is only a store's locale."""
-
-    def __init__(self, words: Sequence[str]) -> None:
-        counts = Counter(words)
-        hits = {name: sum(counts[word] for word in known) for name, known in FUNCTION_WORDS.items()}
-        main = max(hits, key=hits.__getitem__)
-        # Other languages with a real share of the text must not offer their function words as phrases.
-        spoken = [name for name in hits if name == main or hits[name] > len(words) / 8]
-        self.function_words = frozenset().union(*(FUNCTION_WORDS[name] for name in spoken))
-        self._stem = _stemmer(main)
-        self._read = cache(self._stem_and_substance)
-
-    def phrases(self, text: list[list[str]]) -> Iterator[tuple[_Stems, list[str]]]:
-        """Each ends on a word of substance, and begins on one or on a negation: "can't send"."""
-        for words in text:
-            stems, substance = zip(*map(self._read, words), strict=True)
-            for end in range(1, len(words) + 1):
-                if substance[end - 1]:
-                    for start in range(max(end - _MAX_WORDS, 0), end):
-                        if substance[start] or words[start] in NEGATIONS:
-                            yield stems[start:end], words[start:end]
-
-    def _stem_and_substance(self, word: str) -> tuple[str, bool]:
-        shortest = 3 if word.isdigit() else 2
-        if (
-            word in self.function_words
-            or word in NEGATIONS
-            or not shortest <= len(word) <= _MAX_WORD_CHARACTERS
-        ):
-            return word, False
-        return self._stem(word), True
-
-
-def load_stemmers() -> None:
-    _stemmer("english")
-
-
-def _stemmer(language: str) -> Callable[[str], str]:
-    if language == "indonesian":
-        # NLTK has no stemmer for it. The possessive is the ending that splits the most counts.
-        return lambda word: word.removesuffix("nya") or word
-    # Importing NLTK takes seconds, and most commands never need it.
-    from nltk.stem.snowball import SnowballStemmer
-
-    stem: Callable[[str], str] = SnowballStemmer(language).stem
-    return stem

@@ -173,8 +173,7 @@ def with_evidence(scan: Scan, release: Release, topics: Topics) -> Release:
 
     def latest(version: str) -> list[Excerpt]:
         found = match(scan, Search(subject=release.subject, version=version, limit=SAMPLE_MENTIONS))
-        excerpts = excerpts_by_number(scan.connection, found.numbers.tolist())
-        return [excerpt for excerpt in excerpts if excerpt.sentiment != "unscored"]
+        return excerpts_by_number(scan.connection, found.numbers.tolist())
 
     evidence = weigh(latest(release.version), latest(release.previous_version), topics)
     return msgspec.structs.replace(release, evidence=evidence)

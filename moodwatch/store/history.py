@@ -111,7 +111,7 @@ def last_before(connection: Connection, stream: Stream, end: int, limit: int) ->
 
 
 def excerpts_by_number(connection: Connection, numbers: Sequence[int]) -> list[Excerpt]:
-    query = _EXCERPTS.where(mentions.c.number.in_(numbers))
+    query = _EXCERPTS.where(mentions.c.number.in_(numbers), _SCORED, ~TEXT_EXPIRED)
     return list(
         map(Excerpt._make, connection.execute(query.order_by(_TIME.desc().nulls_last(), mentions.c.id)).all())
     )

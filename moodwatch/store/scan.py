@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, count, pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -80,7 +80,16 @@ class Scan:
             in_play = {block: slots for block, slots in by_block if slots.any()}
             for block, content in self._parts("words", list(in_play)):
                 keep_with_words(in_play[block], content, wanted.words)
-        return {field: self._column(field)[kept] for field in fields}
+        slots = np.flatnonzero(kept)
+        return {
+            field: self._numbers(slots) if field == "number" else self._column(field).take(slots)
+            for field in fields
+        }
+
+    def _numbers(self, slots: NDArray[np.intp]) -> NDArray[np.int64]:
+        """A slot is behind its mention's number by the blocks that are missing before it."""
+        missing_before = np.array(self._blocks, np.int64) - np.arange(len(self._blocks))
+        return slots + (missing_before * BLOCK_MENTIONS).take(slots // BLOCK_MENTIONS)
 
     def _from_table(self, wanted: Filter, fields: Sequence[str]) -> Iterator[Columns]:
         by_text = bool(wanted.words or wanted.topic) or "topics" in fields
@@ -128,19 +137,18 @@ class Scan:
         return self._loaded[field]
 
     def _load(self, field: str) -> NDArray[Any]:
-        if field == "number":
-            firsts = np.array(self._blocks, np.int64) * BLOCK_MENTIONS
-            return np.add.outer(firsts, np.arange(BLOCK_MENTIONS)).ravel()
-        part, dtype = (
-            (topics_part(self.topics), TOPIC_BITS) if field == "topics" else (field, FIELDS[field].dtype)
-        )
-        values = np.frombuffer(b"".join(content for _, content in self._parts(part, self._blocks)), dtype)
-        if dtype != NAME:
-            return values
-        names = [msgspec.json.decode(content) for _, content in self._parts(f"{field} names", self._blocks)]
-        starts = np.cumsum([0, *map(len, names)], dtype=np.int32)[:-1, None]
-        codes = self._encoded(field, list(chain.from_iterable(names)))
-        return codes.take(values.reshape(-1, BLOCK_MENTIONS) + starts).ravel()
+        is_topics = field == "topics"
+        part, dtype = (topics_part(self.topics), TOPIC_BITS) if is_topics else (field, FIELDS[field].dtype)
+        arrays = (np.frombuffer(content, dtype) for _, content in self._parts(part, self._blocks))
+        if dtype == NAME:
+            names = (
+                msgspec.json.decode(content) for _, content in self._parts(f"{field} names", self._blocks)
+            )
+            arrays = (
+                self._encoded(field, known).take(codes) for known, codes in zip(names, arrays, strict=True)
+            )
+        row = np.dtype((np.int32 if dtype == NAME else dtype, BLOCK_MENTIONS))
+        return np.fromiter(arrays, row, len(self._blocks)).ravel()
 
     def _parts(self, part: str, numbers: Sequence[int]) -> Iterator[tuple[int, bytes]]:
         # In pieces, since the words of a large store are too many to hold at once.

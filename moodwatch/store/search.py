@@ -52,7 +52,7 @@ class Search(msgspec.Struct, kw_only=True, frozen=True):
 
 
 class Place(NamedTuple):
-    """Where a mention stands in a search's order. Unlike a page number, it holds while mentions come and go."""
+    """A mention's place in a search's order. Unlike a page number, it holds while mentions come and go."""
 
     key: float
     number: int

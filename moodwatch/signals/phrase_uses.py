@@ -1,0 +1,122 @@
+"""Every use of every phrase in some texts, held in arrays: a page weighs thousands of texts while it loads."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, count
+
+import numpy as np
+from numpy.typing import NDArray
+from Stemmer import Stemmer
+
+from moodwatch.signals.words import FUNCTION_WORDS, NEGATIONS, clauses
+
+_MAX_WORDS = 3
+_MAX_WORD_CHARACTERS = 30
+_CLAUSE_END = ""
+
+
+class PhraseUses:
+    """Phrases and texts are numbered; the complaints come first, and decide the language.
+
+    A phrase stays within a clause, ends on a word of substance, and begins on one or on a negation:
+    "can't send".
+    """
+
+    def __init__(self, complaints: Sequence[str], others: Sequence[str]) -> None:
+        texts = [_words(text) for text in (*complaints, *others)]
+        self._words = list(chain.from_iterable(texts))
+        language, self.function_words = _language(chain.from_iterable(texts[: len(complaints)]))
+        stem = _stemmer(language)
+        self._stems = {word: stem(word) if self._has_substance(word) else word for word in set(self._words)}
+
+        starts, lengths, keys = self._find()
+        # By phrase, then by text.
+        order = np.lexsort((starts, keys))
+        self._starts, self._lengths = starts[order], lengths[order]
+        self._texts = np.repeat(np.arange(len(texts)), [len(words) for words in texts])[self._starts]
+        is_new_phrase = np.diff(keys[order], prepend=-1) != 0
+        self._firsts = np.flatnonzero(is_new_phrase)
+        self._is_first_in_text = is_new_phrase | (np.diff(self._texts, prepend=-1) != 0)
+        self._complaints = len(complaints)
+
+    def texts_by_phrase(self, among: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """For each phrase, how many of these texts use it."""
+        return np.add.reduceat(self._is_first_in_text & among[self._texts], self._firsts, dtype=np.int64)
+
+    def stems(self, phrase: int) -> tuple[str, ...]:
+        return tuple(self._stems[word] for word in self._spelling(self._firsts[phrase]))
+
+    def commonest_spelling(self, phrase: int) -> str:
+        return Counter(" ".join(self._spelling(use)) for use in self._in_complaints(phrase)).most_common(1)[
+            0
+        ][0]
+
+    def complaints_with(self, phrase: int) -> set[int]:
+        return {int(self._texts[use]) for use in self._in_complaints(phrase)}
+
+    def _in_complaints(self, phrase: int) -> list[int]:
+        end = self._firsts[phrase + 1] if phrase + 1 < len(self._firsts) else len(self._texts)
+        return [use for use in range(self._firsts[phrase], end) if self._texts[use] < self._complaints]
+
+    def _spelling(self, use: int) -> list[str]:
+        return self._words[self._starts[use] : self._starts[use] + self._lengths[use]]
+
+    def _find(self) -> NDArray[np.int64]:
+        """For each use: where it starts, how many words it has, and one number made of its stems."""
+        stem_numbers: defaultdict[str, int] = defaultdict(count(1).__next__)
+        traits = [
+            (stem_numbers[stem], self._has_substance(word), word in NEGATIONS, word == _CLAUSE_END)
+            for word, stem in self._stems.items()
+        ]
+        rows = {word: row for row, word in enumerate(self._stems)}
+        in_order = (
+            np.array(traits, np.int64).reshape(-1, 4).take([rows[word] for word in self._words], axis=0)
+        )
+        stems, (substance, negation, clause_end) = in_order[:, 0], in_order.T[1:] > 0
+
+        starts = np.flatnonzero(substance | negation)
+        keys = np.zeros_like(starts)
+        found = []
+        for length in range(1, _MAX_WORDS + 1):
+            # Every text closes with a clause end, so no phrase runs off the arrays.
+            goes_on = ~clause_end[starts + length - 1]
+            starts, last = starts[goes_on], starts[goes_on] + length - 1
+            keys = keys[goes_on] * (len(stem_numbers) + 1) + stems[last]
+            found.append(np.stack([starts, np.full_like(starts, length), keys])[:, substance[last]])
+        return np.concatenate(found, axis=1)
+
+    def _has_substance(self, word: str) -> bool:
+        shortest = 3 if word.isdigit() else 2
+        return (
+            shortest <= len(word) <= _MAX_WORD_CHARACTERS
+            and word not in self.function_words
+            and word not in NEGATIONS
+        )
+
+
+def _words(text: str) -> list[str]:
+    words = []
+    for clause in clauses(text):
+        words += clause
+        words.append(_CLAUSE_END)
+    return words
+
+
+def _language(words: Iterable[str]) -> tuple[str, frozenset[str]]:
+    """That of most of the words, and the function words to skip. A mention's `lang` is only a store's locale."""
+    counts = Counter(words)
+    del counts[_CLAUSE_END]
+    hits = {name: sum(counts[word] for word in known) for name, known in FUNCTION_WORDS.items()}
+    main = max(hits, key=hits.__getitem__)
+    # Other languages with a real share of the text must not offer their function words as phrases.
+    spoken = [name for name in hits if name == main or hits[name] > counts.total() / 8]
+    return main, frozenset().union(*(FUNCTION_WORDS[name] for name in spoken))
+
+
+def _stemmer(language: str) -> Callable[[str], str]:
+    if language == "indonesian":
+        # The possessive is the ending that splits the most counts.
+        return lambda word: word.removesuffix("nya") or word
+    # Without its cache, since each word is stemmed once.
+    stem: Callable[[str], str] = Stemmer(language, 0).stemWord
+    return stem
