@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection, LargeBinary, MetaData, Table, delete, func, select, update
+from sqlalchemy import Connection, LargeBinary, MetaData, Table, delete, func, inspect, select, update
 
 from moodwatch.store.bulk import insert_rows
 from moodwatch.store.database import Store, StoreError
@@ -106,7 +106,8 @@ def _tables(connection: Connection) -> dict[str, Table]:
 
 def _copy(source: Connection, target: Connection) -> None:
     # A PostgreSQL database can hold other tables besides ours, and the SQLite side does not.
-    for table in _tables(source if is_postgres(target) else target).values():
+    in_both = set(inspect(source).get_table_names())
+    for table in (table for name, table in _tables(target).items() if name in in_both):
         target.execute(delete(table))
         if table.name == mentions.name:
             _copy_mentions(source, target)

@@ -38,8 +38,6 @@ class Database(Protocol):
     @property
     def begin_writing(self) -> Sequence[str]: ...
     @property
-    def begin_nothing(self) -> Sequence[str]: ...
-    @property
     def set_up(self) -> Sequence[str]:
         """Run outside a transaction, before migrations."""
 
@@ -86,13 +84,22 @@ class Store:
 
     @contextmanager
     def maintaining(self, *statements: str) -> Iterator[Connection]:
-        """Outside any transaction, as VACUUM needs. `statements` run first, waiting for locks as writers do."""
-        with self._write_lock, self._transaction((*self._database.begin_nothing, *statements)) as connection:
+        """Outside any transaction, as VACUUM needs. `statements` run first, and wait for locks."""
+        with self._write_lock, self._transaction(statements) as connection:
             yield connection
 
     def stop_waiting(self) -> None:
         """From now on a locked store fails within seconds, so that a process that is told to stop can."""
         self._impatient.set()
+
+    @contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """Passes Ctrl-C on to other threads that wait for the lock, which get no signals."""
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.stop_waiting()
+            raise
 
     def close(self) -> None:
         self._database.engine.dispose()
@@ -167,7 +174,9 @@ def _database_at(location: str, create: bool) -> Database:
     try:
         from moodwatch.store.postgres import PostgreSQL
     except ImportError as error:
-        raise StoreError("PostgreSQL needs its driver: pip install 'moodwatch[postgres]'") from error
+        raise StoreError(
+            "PostgreSQL needs the `postgres` extra, or: pip install 'psycopg[binary]'"
+        ) from error
     return PostgreSQL(url)
 
 

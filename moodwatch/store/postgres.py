@@ -18,7 +18,7 @@ WRITE_LOCK = 0x6D6F6F6477617463
 # Shorter than the wait for the lock, so that the others outlast a writer that froze while holding it.
 STALLED_WRITER_SECONDS = 40
 # A writer that gives up loses its place in the queue, so this is long beside any batch.
-_QUEUE_SECONDS = 5
+QUEUE_SECONDS = 5
 
 # The URL's own parameters override these.
 _CONNECTION_DEFAULTS = {
@@ -35,21 +35,7 @@ _OWNERS_TROUBLES = ("25006", "25P03", "3F000", "42501", "XX")
 
 
 class PostgreSQL:
-    begin_reading = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",)
-    # Each setting ends with the transaction, so a connection pooler can hand the session to anyone.
-    begin_writing = (
-        # Under any stricter level the snapshot would date from before the wait for the lock.
-        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
-        f"SET LOCAL idle_in_transaction_session_timeout = '{STALLED_WRITER_SECONDS}s';"
-        # A crash must not drop commits whose Kafka offsets are already acknowledged.
-        "SELECT set_config('synchronous_commit', 'on', true)"
-        " WHERE current_setting('synchronous_commit') = 'off';"
-        f"SET LOCAL lock_timeout = '{_QUEUE_SECONDS}s';"
-        f"SELECT pg_advisory_xact_lock({WRITE_LOCK});"
-        "SET LOCAL lock_timeout = '60s'",
-    )
-    # Ends the transaction that the driver starts by itself.
-    begin_nothing = ("COMMIT",)
+    begin_reading = ("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY",)
     set_up = ()
     path: Path | None = None
 
@@ -59,14 +45,31 @@ class PostgreSQL:
         self.name = str(URL.create("postgresql", url.username, None, url.host, url.port, url.database))
         self.engine = create_engine(
             url.set(drivername="postgresql+psycopg", query=_CONNECTION_DEFAULTS | dict(url.query)),
-            # A prepared statement keeps the plan that suited the table when it was nearly empty.
-            connect_args={"client_encoding": "utf8", "prepare_threshold": None},
+            connect_args={
+                "client_encoding": "utf8",
+                # The store starts its own transactions.
+                "autocommit": True,
+                # A prepared statement keeps the plan that suited the table when it was nearly empty.
+                "prepare_threshold": None,
+            },
             use_native_hstore=False,
             hide_parameters=True,
             # So that a restart of the server between two transactions fails neither.
             pool_pre_ping=True,
             pool_use_lifo=True,
             max_overflow=-1,
+        )
+        # Each setting ends with the transaction, so a connection pooler can hand the session to anyone.
+        self.begin_writing = (
+            # Under any stricter level the snapshot would date from before the wait for the lock.
+            "BEGIN ISOLATION LEVEL READ COMMITTED;"
+            f"SET LOCAL idle_in_transaction_session_timeout = '{STALLED_WRITER_SECONDS}s';"
+            # A crash must not drop commits whose Kafka offsets are already acknowledged.
+            "SELECT set_config('synchronous_commit', 'on', true)"
+            " WHERE current_setting('synchronous_commit') = 'off';"
+            f"SET LOCAL lock_timeout = '{QUEUE_SECONDS}s';"
+            f"SELECT pg_advisory_xact_lock({WRITE_LOCK});"
+            "SET LOCAL lock_timeout = '60s'",
         )
         event.listen(self.engine, "connect", self._configure)
 

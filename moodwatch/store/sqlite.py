@@ -25,7 +25,6 @@ class SQLite:
     # The pragma starts the snapshot, which is the only step of a read that can find the file locked.
     begin_reading = ("BEGIN", "PRAGMA schema_version")
     begin_writing = ("BEGIN IMMEDIATE",)
-    begin_nothing = ()
     set_up = ("PRAGMA journal_mode=WAL",)
 
     def __init__(self, path: Path, *, create: bool) -> None:
