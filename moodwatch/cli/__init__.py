@@ -1,5 +1,6 @@
 """The `moodwatch` command. Its modules import heavy libraries only inside the command that runs."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -61,3 +62,9 @@ class Commands(click.Group):
 def main() -> None:
     """Tells you when people turn against your app or brand, on which version and about what."""
     start_logging()
+    tune_garbage_collection()
+
+
+def tune_garbage_collection() -> None:
+    """Imports and batches make many objects that all stay, and Python would search them every 700."""
+    gc.set_threshold(20_000)
