@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo demo-kafka kafka test lint generate
+.PHONY: demo demo-kafka kafka test lint generate bench
 
 demo: $(VENV)/.serving
 	$(BIN)/moodwatch demo
@@ -23,6 +23,10 @@ lint: $(VENV)/.developing
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# make bench DATA=folder [ARGS="rates latency"]; see docs/performance.md.
+bench: $(VENV)/.developing
+	$(BIN)/python -m benchmarks.run $(DATA) $(ARGS)
 
 # Rewrites the files that tests hold in step with the code.
 generate: $(VENV)/.developing
