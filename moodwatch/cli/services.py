@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 Service = Callable[[threading.Event], None]
 
 # Under the ten seconds that Docker waits before it kills. Unfinished work is unacknowledged, so not lost.
-SHUTDOWN_SECONDS = 8
+SHUTDOWN_SECONDS = 7
 
 log = logging.getLogger(__name__)
 

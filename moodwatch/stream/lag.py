@@ -41,6 +41,9 @@ class LagWatcher:
                 self.measure()
             except KafkaError as error:
                 log.warning("cannot measure consumer lag: %s", error)
+        self.close()
+
+    def close(self) -> None:
         with self._lock:
             self._admin.close()
             self._is_closed = True

@@ -88,12 +88,17 @@ class PlaySource(PagedSource, kw_only=True):
         if not isinstance(payload, list) or not isinstance(rows, list):
             raise reply.unreadable("no list of reviews")
         next_token = pick(payload, -2, -1) if rows or len(payload) > 2 else None
-        return [self._review(poll, row) for row in rows], next_token if isinstance(next_token, str) else None
+        if not isinstance(next_token, str):
+            next_token = None
+        elif not next_token.isascii():
+            raise reply.unreadable("the next page's token is not ASCII")
+        return [self._review(poll, row) for row in rows], next_token
 
     def _review(self, poll: Poll, row: Any) -> Item:
         # The raw values, since the library would turn the time into a local one without a zone.
         fields = {field: pick(row, *ElementSpecs.Review[key].data_map) for field, key in _FIELDS.items()}
-        url = f"{PLAY_STORE_BASE_URL}/store/apps/details?id={self.app}&reviewId={quote(str(fields['id']))}"
+        review_id = quote(str(fields["id"]), errors="replace")
+        url = f"{PLAY_STORE_BASE_URL}/store/apps/details?id={self.app}&reviewId={review_id}"
         return self.item(poll, ("id", "created_at", "rating"), url=url, **fields)
 
     def _require_app(self, poll: Poll) -> None:
@@ -126,4 +131,7 @@ def _payload(reply: Reply) -> Any:
     if pick(envelope, 0, 0) != "wrb.fr":
         raise reply.unreadable("not Google Play's format")
     payload = pick(envelope, 0, 2)
-    return Reply(reply.head, payload.encode()).json(object) if isinstance(payload, str) else None
+    if not isinstance(payload, str):
+        return None
+    # Half an emoji in one review must not cost the page.
+    return Reply(reply.head, payload.encode(errors="replace")).json(object)
