@@ -115,9 +115,9 @@ def main() -> None:
 
 
 def language_check_share(scorer: Scorer, texts: list[str], texts_per_second: float) -> float:
-    tokens = scorer._encoder.encode(texts)
+    tokens = scorer._model.encoder.encode(texts)
     started = time.process_time()
-    tokens.sums(scorer._language_weights)
+    tokens.sums(scorer._model.language_weights)
     return (time.process_time() - started) * texts_per_second / len(texts)
 
 

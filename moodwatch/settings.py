@@ -18,7 +18,7 @@ class Settings(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=
     store: str = "moodwatch.db"
     keep_text_days: Annotated[int, msgspec.Meta(ge=1, le=36_500)] | None = None
     model: str | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda", "cuda-fp16"] = "auto"
 
     host: str = "127.0.0.1"
     port: Port = 8400

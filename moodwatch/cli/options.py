@@ -14,7 +14,9 @@ config = click.option(
 store = click.option("--store", metavar="PATH_OR_URL", help="The store.  [default: moodwatch.db]")
 model = click.option("--model", metavar="DIR", help="A model folder.  [default: the shipped model]")
 device = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda"]), help="Where to score.  [default: auto]"
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda", "cuda-fp16"]),
+    help="Where to score.  [default: auto]",
 )
 broker = click.option("--broker", metavar="HOST:PORT", help="Kafka bootstrap servers, separated by commas.")
 host = click.option("--host", help="Address to listen on.  [default: 127.0.0.1]")

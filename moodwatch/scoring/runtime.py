@@ -17,7 +17,7 @@ from moodwatch.scoring.tokens import Tokens
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
-DEVICES = ("auto", "cpu", "cuda")
+DEVICES = ("auto", "cpu", "cuda", "cuda-fp16")
 # On a CPU, larger batches spill the LSTM's buffers out of the cache and run up to 1.6 times slower.
 BATCH_TOKENS = {CPU: 320, CUDA: 131_072}
 _TYPES = {"tensor(int32)": np.int32, "tensor(int64)": np.int64, "tensor(float)": np.float32}
@@ -71,18 +71,28 @@ def open_session(graph: bytes, device: str) -> onnxruntime.InferenceSession:
         missing = _what_cuda_lacks()
         if missing is None:
             try:
-                return _open_cuda(graph)
+                return _open_cuda(in_float16(graph) if device == "cuda-fp16" else graph)
             # ONNX Runtime's errors share no base class.
             except Exception as error:
                 missing = f"CUDA could not run the model ({error}); moodwatch's gpu extra installs it"
                 if device == "auto":
                     log.warning("scoring on the CPU: %s", missing)
-        if device == "cuda":
-            raise MoodwatchError(f"device is cuda, but {missing}. Use --device cpu or auto to go without")
+        if device != "auto":
+            raise MoodwatchError(f"device is {device}, but {missing}. Use --device cpu or auto to go without")
     try:
         return _warm_session(graph, CPU, {})
     except Exception as error:
         raise MoodwatchError(f"ONNX Runtime cannot run the model ({error}); export it again") from error
+
+
+def in_float16(graph: bytes) -> bytes:
+    """The same graph, with the same types of inputs and outputs, computing in half precision."""
+    import onnx
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    converted = convert_float_to_float16(onnx.load_from_string(graph), keep_io_types=True)
+    content: bytes = converted.SerializeToString()
+    return content
 
 
 def _what_cuda_lacks() -> str | None:

@@ -1,14 +1,17 @@
 """From texts to token ids, in one tokenizer call a batch. Training and serving share it."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 from moodwatch.scoring.bundle import Preparation
-from moodwatch.scoring.cleaning import clean
+from moodwatch.scoring.cleaning import EMPHASIS, clean
 
 # Saved models name their steps, so a step that behaves differently needs a new name.
 STEPS: dict[str, Callable[[str], str]] = {"clean": clean}
@@ -17,6 +20,8 @@ SEPARATOR = "¦"
 UNKNOWN = "[UNK]"
 # Far more than any token needs, so the character limit only spares work on text that would not be read.
 MAX_CHARACTERS_PER_TOKEN = 24
+# The tokenizer's normaliser takes four fifths of its time, and changes no token of a text without these.
+_NEEDS_NORMALISING = re.compile(f"[^ -@\\[-~\n{EMPHASIS}]")
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,10 @@ class Tokens:
 
 class TextEncoder:
     def __init__(self, tokenizer_json: str, preparation: Preparation) -> None:
-        self.tokenizer = Tokenizer.from_str(tokenizer_json).compile()
+        plain = Tokenizer.from_str(tokenizer_json)
+        plain.normalizer = None
+        self.tokenizer = plain.compile()
+        self._tokenizer_json = tokenizer_json
         self._preparation = preparation
         self._separator_id = self.tokenizer.token_to_id(SEPARATOR)
 
@@ -52,12 +60,7 @@ class TextEncoder:
         shortened = [
             text if len(text) <= max_characters else both_ends(text, max_characters) for text in texts
         ]
-        joined = f" {SEPARATOR} ".join(
-            [*(text.replace(SEPARATOR, " ") for text in prepare(shortened, self._preparation)), ""]
-        )
-        encoding = self.tokenizer.encode(joined, add_special_tokens=False)
-        ids = np.from_dlpack(encoding.ids_dlpack).astype(np.int32)
-        sizes = np.diff(np.flatnonzero(ids == self._separator_id), prepend=-1)
+        ids, sizes = self._tokenize(prepare(shortened, self._preparation))
         truncated = sizes - 1 > max_tokens
         if truncated.any():
             keep, ends = np.ones(len(ids), np.bool_), sizes.cumsum()
@@ -67,6 +70,31 @@ class TextEncoder:
             ids, sizes = ids[keep], np.minimum(sizes, max_tokens + 1)
         truncated |= np.fromiter(map(len, shortened), np.int64) > max_characters
         return Tokens(ids, sizes.cumsum() - sizes, (sizes - 1).astype(np.int32), truncated)
+
+    def _tokenize(self, texts: list[str]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        """All the ids, with a separator after each text's, and how many that makes for each text."""
+        is_odd = np.fromiter(map(bool, map(_NEEDS_NORMALISING.search, texts)), np.bool_, len(texts))
+        if not is_odd.any():
+            return self._tokenize_with(self.tokenizer, texts)
+        sizes = np.empty(len(texts), np.int64)
+        plain_ids, sizes[~is_odd] = self._tokenize_with(self.tokenizer, compress(texts, (~is_odd).tolist()))
+        odd_ids, sizes[is_odd] = self._tokenize_with(self._normalising, compress(texts, is_odd.tolist()))
+        is_odd_id = is_odd.repeat(sizes)
+        ids = np.empty(len(is_odd_id), np.int32)
+        ids[~is_odd_id], ids[is_odd_id] = plain_ids, odd_ids
+        return ids, sizes
+
+    def _tokenize_with(
+        self, tokenizer: CompiledTokenizer, texts: Iterable[str]
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        joined = f" {SEPARATOR} ".join([*(text.replace(SEPARATOR, " ") for text in texts), ""])
+        ids = np.from_dlpack(tokenizer.encode(joined, add_special_tokens=False).ids_dlpack).astype(np.int32)
+        ends = (ids == self._separator_id).nonzero()[0]
+        return ids, ends - np.concatenate([[-1], ends[:-1]])
+
+    @cached_property
+    def _normalising(self) -> CompiledTokenizer:
+        return Tokenizer.from_str(self._tokenizer_json).compile()
 
 
 def prepare(texts: list[str], preparation: Preparation) -> list[str]:

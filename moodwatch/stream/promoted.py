@@ -5,7 +5,6 @@ import threading
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.scoring.bundle import SHIPPED_MODEL, Bundle
-from moodwatch.scoring.runtime import CPU
 from moodwatch.scoring.scorer import Scorer
 from moodwatch.store.database import Store, StoreError
 from moodwatch.store.models import Promotion, load_files, promotion_stack
@@ -62,7 +61,7 @@ class ModelFollower:
                 self._scorer = self._load(stack)
                 self._followed = stack[0]
                 # `auto` chooses once in a process.
-                self._device = "cpu" if self._scorer.provider == CPU else "cuda"
+                self._device = self._scorer.device
             return self._scorer
 
     def _load(self, stack: list[Promotion]) -> Scorer:

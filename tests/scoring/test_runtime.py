@@ -4,6 +4,7 @@ import pytest
 from moodwatch import Scorer
 from moodwatch.errors import MoodwatchError
 from moodwatch.scoring import runtime
+from moodwatch.scoring.bundle import GRAPH_FILE, SHIPPED_MODEL
 
 without_gpu = pytest.mark.skipif(runtime._what_cuda_lacks() is None, reason="this machine has a GPU")
 
@@ -12,7 +13,10 @@ without_gpu = pytest.mark.skipif(runtime._what_cuda_lacks() is None, reason="thi
 def test_without_a_gpu_cuda_fails_and_auto_reports_the_cpu():
     with pytest.raises(MoodwatchError, match=r"device is cuda, but .*--device cpu"):
         Scorer(device="cuda")
-    assert Scorer(device="auto").provider == "CPUExecutionProvider"
+    with pytest.raises(MoodwatchError, match="device is cuda-fp16, but"):
+        Scorer(device="cuda-fp16")
+    scorer = Scorer(device="auto")
+    assert (scorer.device, scorer.provider) == ("cpu", "CPUExecutionProvider")
 
 
 @without_gpu
@@ -38,3 +42,12 @@ def test_batches_hold_every_row_once_and_keep_to_the_budget():
     assert sorted(np.concatenate(batches)) == list(range(501))
     assert all(len(rows) * lengths[rows].max() <= 200 for rows in batches[:-1])
     assert batches[-1].tolist() == [500]
+
+
+def test_the_half_precision_graph_takes_the_same_inputs_and_nearly_agrees():
+    graph = (SHIPPED_MODEL / GRAPH_FILE).read_bytes()
+    ids = np.random.default_rng(0).integers(0, 5_000, (30, 20), np.int32)
+    batch = (ids, np.arange(11, 31, dtype=np.int32), np.zeros(20, np.int32))
+    full, half = (runtime.Runtime(g, "cpu").run_batch(*batch) for g in (graph, runtime.in_float16(graph)))
+    assert half.dtype == np.float32
+    assert 0 < np.abs(full - half).max() < 0.01
