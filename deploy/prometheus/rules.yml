@@ -98,6 +98,22 @@ groups:
       description: '{{ if ge $value 0.0 }}Dead letters in the last hour: {{ $value | humanize }}.{{ else }}moodwatch is not answering; this was firing when it last did.{{ end }}'
       first_action: Run `moodwatch dead-letters` for each one's origin and reason.
       runbook: runbook.md#moodwatchdeadletters
+  - alert: MoodwatchDeadLetterFlood
+    expr: |-
+      (max(moodwatch_dead_letters_total) - min(min_over_time(moodwatch_dead_letters_total[15m])) >= 100
+      > 0.1 * (sum(
+        max by (subject, source, sentiment) (max_over_time(moodwatch_mentions_total[15m]))
+        - min by (subject, source, sentiment) (min_over_time(moodwatch_mentions_total[15m]))
+      ) or vector(0)))
+      or (-max by () (ALERTS{alertname="MoodwatchDeadLetterFlood", alertstate="firing"}) unless on () moodwatch_dead_letters_total)
+    for: 0s
+    labels:
+      severity: critical
+    annotations:
+      summary: Much of the input is being set aside, so incidents can be missed.
+      description: '{{ if ge $value 0.0 }}Dead letters in the last 15 minutes: {{ $value | humanize }}.{{ else }}moodwatch is not answering; this was firing when it last did.{{ end }}'
+      first_action: 'Run `moodwatch dead-letters | tail`: the latest origins and reasons name the producer and the fault.'
+      runbook: runbook.md#moodwatchdeadletterflood
   - alert: MoodwatchGpuUnused
     expr: |-
       max by (instance) (moodwatch_worker_gpu_present) == 1

@@ -129,6 +129,15 @@ CASES = {
             {10: [{}]},
         ),
     ],
+    "MoodwatchDeadLetterFlood": [
+        ("a hundred at once", {STORE: "40x9 140x110"}, {9: [], 10: [{}], 23: [{}], 26: []}),
+        ("a trickle", {STORE: "0+5x120"}, {60: []}),
+        (
+            "a small share of heavy traffic, until the good mentions stop",
+            {STORE: "0+20x120", series("moodwatch_mentions_total", STREAM): "0+1000x30 30000x89"},
+            {30: [], 50: [{}]},
+        ),
+    ],
     "MoodwatchGpuUnused": [
         (
             "unused",
@@ -219,9 +228,11 @@ def run_promtool(tmp_path, inputs, **checks):
 )
 def test_alert(tmp_path, name, inputs, expected):
     firing = {"alertname": name, "alertstate": "firing", "severity": ALERTS[name].severity}
+    # A flood always comes with the warning about any dead letter.
+    implied = "MoodwatchDeadLetters" if name == "MoodwatchDeadLetterFlood" else ""
     checks = [
         {
-            "expr": 'ALERTS{alertstate="firing"}',
+            "expr": f'ALERTS{{alertstate="firing",alertname!="{implied}"}}',
             "eval_time": f"{minute}m",
             "exp_samples": [{"labels": series("ALERTS", firing | labels), "value": 1} for labels in alerts],
         }

@@ -372,6 +372,55 @@ groups:
       group_wait: 10s
       group_interval: 1m
       repeat_interval: 12h
+  - uid: MoodwatchDeadLetterFlood
+    title: MoodwatchDeadLetterFlood
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: moodwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: |-
+          (max(moodwatch_dead_letters_total) - min(min_over_time(moodwatch_dead_letters_total[15m])) >= 100
+          > 0.1 * (sum(
+            max by (subject, source, sentiment) (max_over_time(moodwatch_mentions_total[15m]))
+            - min by (subject, source, sentiment) (min_over_time(moodwatch_mentions_total[15m]))
+          ) or vector(0)))
+          or (-max by () (ALERTS{alertname="MoodwatchDeadLetterFlood", alertstate="firing"}) unless on () moodwatch_dead_letters_total)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: math
+        expression: is_number($A) || is_nan($A) || is_inf($A)
+    for: 0s
+    noDataState: OK
+    execErrState: KeepLast
+    isPaused: false
+    labels:
+      severity: critical
+    annotations:
+      summary: Much of the input is being set aside, so incidents can be missed.
+      description: '{{ if ge $values.A.Value 0.0 }}Dead letters in the last 15 minutes: {{ $values.A.Value | humanize }}.{{ else }}moodwatch is not answering; this was firing when it last did.{{ end }}'
+      first_action: 'Run `moodwatch dead-letters | tail`: the latest origins and reasons name the producer and the fault.'
+      runbook: runbook.md#moodwatchdeadletterflood
+    notification_settings:
+      receiver: moodwatch
+      group_by:
+      - grafana_folder
+      - alertname
+      - subject
+      - incident
+      - rise
+      - version
+      group_wait: 10s
+      group_interval: 1m
+      repeat_interval: 12h
   - uid: MoodwatchGpuUnused
     title: MoodwatchGpuUnused
     condition: B
