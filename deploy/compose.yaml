@@ -1,4 +1,4 @@
-# moodwatch with Kafka, Prometheus, Alertmanager and Grafana on one host. Every port is on loopback.
+# moodwatch with Kafka, PostgreSQL, Prometheus, Alertmanager and Grafana. Every port is on loopback.
 # Put your own changes in compose.override.yaml, which Compose merges and `moodwatch init` never touches.
 
 x-service: &service
@@ -16,9 +16,12 @@ x-moodwatch: &moodwatch
   depends_on:
     kafka:
       condition: service_healthy
+    prepare:
+      condition: service_completed_successfully
   env_file: .env
   environment: &environment
-    MOODWATCH_STORE: /data/moodwatch.db
+    MOODWATCH_STORE: postgresql://moodwatch@postgres/moodwatch
+    PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env, or run moodwatch init}
     MOODWATCH_BROKER: kafka:19092
     MOODWATCH_HOST: 0.0.0.0
     MOODWATCH_PORT: 8400
@@ -29,6 +32,7 @@ x-moodwatch: &moodwatch
     GRAFANA_ADMIN_PASSWORD: ""
     PAGER_WEBHOOK_URL: ""
   volumes:
+    # For backups.
     - store:/data
     - ./moodwatch.toml:/app/moodwatch.toml:ro
     - ./files:/app/files:ro
@@ -39,6 +43,23 @@ x-healthcheck: &healthcheck
   start_period: 1m
 
 services:
+  # Version 0.1.0 kept its store in the volume. This moves it into PostgreSQL, and no role starts if that fails.
+  prepare:
+    <<: *moodwatch
+    restart: "no"
+    depends_on:
+      postgres:
+        condition: service_healthy
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        if [ -f /data/moodwatch.db ]; then
+          moodwatch restore /data/moodwatch.db
+          mkdir -p /data/before-postgres
+          mv /data/moodwatch.db* /data/before-postgres/
+          echo "The old store is in /data/before-postgres. Delete it once all is well: it holds every text."
+        fi
+
   ingest:
     <<: *moodwatch
     command: [ingest]
@@ -49,6 +70,8 @@ services:
   worker:
     <<: *moodwatch
     command: [worker]
+    deploy:
+      replicas: 2
     healthcheck:
       <<: *healthcheck
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8401/healthz', trust_env=False).raise_for_status()"]
@@ -64,6 +87,21 @@ services:
     healthcheck:
       <<: *healthcheck
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8400/healthz', trust_env=False).raise_for_status()"]
+
+  postgres:
+    <<: *service
+    # A new major version cannot open this one's files: back up, and restore into a new volume.
+    image: postgres:17
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: moodwatch
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env, or run moodwatch init}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      <<: *healthcheck
+      interval: 5s
+      # By address, since the server that the image starts for its set-up listens only on a socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=moodwatch]
 
   kafka:
     <<: *service
@@ -135,6 +173,7 @@ services:
 
 volumes:
   store:
+  postgres:
   kafka:
   prometheus:
   alertmanager:

@@ -13,13 +13,13 @@ In {folder}:
   2. Set PAGER_WEBHOOK_URL in .env, where {pager} will send alerts. Without it nobody is paged.
   3. Run `docker compose up -d --build`.
 moodwatch will be at {url} and Grafana at http://127.0.0.1:3000 (user admin).
-The token and the password are in .env."""
+The token and the passwords are in .env."""
 
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
-    """Write a commented moodwatch.toml, and a Compose deployment with Prometheus and Grafana.
+    """Write a commented moodwatch.toml, and deployments for Compose and Kubernetes.
 
     Run it again after upgrading, or after changing `pager`, `public_url` or `port`. It never replaces
     a file that you edited: the new version goes beside it as NAME.new, and the exit status is 1.

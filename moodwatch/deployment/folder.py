@@ -16,7 +16,7 @@ from moodwatch.settings import DEFAULT_FILE, Settings
 
 # The checksum of each file as last offered, which tells an edit from an older version of our own.
 CHECKSUMS = ".moodwatch-init.json"
-SECRETS = ("MOODWATCH_TOKEN", "GRAFANA_ADMIN_PASSWORD")
+SECRETS = ("MOODWATCH_TOKEN", "GRAFANA_ADMIN_PASSWORD", "POSTGRES_PASSWORD")
 
 Outcome = Literal["created", "updated", "unchanged", "kept", "conflict", "removed"]
 
@@ -106,7 +106,7 @@ def _fill_secrets(path: Path) -> Outcome:
 
 def _ignore_secrets(path: Path) -> Outcome:
     if not path.exists():
-        return _create_once(path, ".env\n*.db\n*.db-shm\n*.db-wal\n/files/\n/image/*.whl\n")
+        return _create_once(path, ".env\n*.db\n*.db-shm\n*.db-wal\n*.backup\n/files/\n/image/*.whl\n")
     if b".env" in path.read_bytes().splitlines():
         return "kept"
     with path.open("ab") as file:

@@ -1,9 +1,11 @@
 """The Compose files, as Compose itself resolves them. No Docker engine is needed."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,9 @@ import yaml
 
 from deploy.generate.files import ROOT
 from moodwatch.settings import load_settings
+from moodwatch.store.database import Store
+from tests.pipeline import stored
+from tests.store.support import complaint, save
 from tests.support import unavailable
 
 ROLES = ("ingest", "worker", "serve")
@@ -41,7 +46,15 @@ def services(compose, folder):
 def test_a_new_deployment_is_complete_and_on_loopback(init, services):
     init()
     resolved = services()
-    assert resolved.keys() == {*ROLES, "kafka", "prometheus", "alertmanager", "grafana"}
+    assert resolved.keys() == {
+        *ROLES,
+        "prepare",
+        "postgres",
+        "kafka",
+        "prometheus",
+        "alertmanager",
+        "grafana",
+    }
     assert {port["host_ip"] for service in resolved.values() for port in service.get("ports", [])} == {
         "127.0.0.1"
     }
@@ -78,15 +91,50 @@ def test_each_secret_reaches_only_the_services_that_need_it(init, services, fold
     init()
     (folder / ".env").write_text(
         "MOODWATCH_TOKEN=secret-1\nGRAFANA_ADMIN_PASSWORD=secret-2\nPAGER_WEBHOOK_URL=secret-3\n"
+        "POSTGRES_PASSWORD=secret-4\n"
     )
     resolved = services()
 
     def holders(secret):
         return {name for name, service in resolved.items() if secret in json.dumps(service)}
 
-    assert holders("secret-1") == set(ROLES)
+    assert holders("secret-1") == {*ROLES, "prepare"}
+    assert holders("secret-4") == {*ROLES, "prepare", "postgres"}
     assert holders("secret-2") == {"grafana"}
     assert holders("secret-3") == {"grafana", "alertmanager"}
+
+
+@pytest.mark.postgres
+def test_a_stack_that_had_a_sqlite_store_starts_with_its_mentions_or_not_at_all(
+    init, services, postgres_store, tmp_path
+):
+    init()
+    resolved, volume = services(), tmp_path / "volume"
+    for role in ROLES:
+        assert resolved[role]["depends_on"]["prepare"]["condition"] == "service_completed_successfully"
+        for key in ("volumes", "build"):
+            assert resolved[role][key] == resolved["prepare"][key]
+    (script,) = resolved["prepare"]["command"]
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    def prepare():
+        command = [*resolved["prepare"]["entrypoint"], script.replace("/data", str(volume))]
+        return subprocess.run(
+            command, env={"PATH": path, "MOODWATCH_STORE": postgres_store.location}
+        ).returncode
+
+    assert prepare() == 0
+    # Left open, as by a container that was killed: the mention is only in the write-ahead log.
+    with Store(volume / "moodwatch.db") as old:
+        save(old, complaint(1))
+        assert [prepare(), prepare()] == [0, 0]
+    assert [row.id for row in stored(postgres_store)] == ["1"]
+    assert (volume / "before-postgres/moodwatch.db").exists()
+
+    with Store(volume / "moodwatch.db") as another:
+        save(another, complaint(2))
+    assert prepare() == 1
+    assert (volume / "moodwatch.db").exists()
 
 
 def test_the_gpu_override_requires_a_gpu_of_the_worker_alone(init, services):
@@ -106,5 +154,5 @@ def test_the_checkout_builds_from_its_root_and_will_not_start_without_secrets(se
         services(within=copy)
     assert "set it in .env" in refusal.value.stderr
 
-    (copy / ".env").write_text("MOODWATCH_TOKEN=a\nGRAFANA_ADMIN_PASSWORD=b\n")
+    (copy / ".env").write_text("MOODWATCH_TOKEN=a\nGRAFANA_ADMIN_PASSWORD=b\nPOSTGRES_PASSWORD=c\n")
     assert services(within=copy)["serve"]["build"]["context"] == str(tmp_path)

@@ -47,8 +47,8 @@ def test_the_settings_file_shows_every_setting_with_a_valid_example(init, folder
 def test_secrets_are_private_random_and_nowhere_else(init, folder):
     result = init()
     generated = secrets(folder)
-    assert generated.keys() == {"MOODWATCH_TOKEN", "GRAFANA_ADMIN_PASSWORD"}
-    assert len(set(generated.values())) == 2
+    assert generated.keys() == {"MOODWATCH_TOKEN", "GRAFANA_ADMIN_PASSWORD", "POSTGRES_PASSWORD"}
+    assert len(set(generated.values())) == 3
     assert stat.S_IMODE((folder / ".env").stat().st_mode) == 0o600
     assert ".env" in (folder / ".gitignore").read_text().splitlines()
     others = [path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".env"]

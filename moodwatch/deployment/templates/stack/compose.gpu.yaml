@@ -10,6 +10,7 @@ services:
       # Fail at start-up rather than fall back to the CPU.
       MOODWATCH_DEVICE: cuda
     deploy:
+      replicas: 1
       resources:
         reservations:
           devices:
