@@ -20,9 +20,10 @@ def postgres_program(name):
 
 
 class PostgresServer:
-    def __init__(self, folder):
+    def __init__(self, folder, fsync):
         self.port, self.data = free_port(), folder / "data"
         self.log = folder / "postgres.log"
+        self._fsync = fsync
         # The server refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         (folder / "password").write_text(PASSWORD)
@@ -36,7 +37,7 @@ class PostgresServer:
 
     def start(self):
         # Without fsync a commit still outlives the server's crash, though not the machine's.
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "--wait", "--log", self.log, "--options", options)
 
     def stop(self, mode="immediate"):
@@ -80,14 +81,14 @@ class PostgresServer:
 
 
 @contextmanager
-def postgres_server():
+def postgres_server(fsync="off"):
     try:
         import psycopg  # noqa: F401
     except ImportError:
         unavailable("needs psycopg: pip install -e '.[postgres]'")
     # Not under pytest's folder, which only its owner may enter.
     with tempfile.TemporaryDirectory(prefix="moodwatch-postgres-") as folder:
-        server = PostgresServer(Path(folder))
+        server = PostgresServer(Path(folder), fsync)
         server.start()
         try:
             server.execute("CREATE DATABASE migrated")

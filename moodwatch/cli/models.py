@@ -102,6 +102,7 @@ def rollback(**flags: Any) -> None:
             raise MoodwatchError("no model has been promoted, so there is nothing to roll back")
         version = promotion_stack(connection)[0].version
     click.echo(f"Rolled back to {f'model {version}' if version else 'the shipped model'}.")
+    click.echo(RESCORE_ADVICE, err=True)
 
 
 @models.command()

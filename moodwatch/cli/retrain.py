@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--rescore", is_flag=True, help="If the new model is promoted, rescore the store with it.")
+@click.option(
+    "--rescore/--no-rescore",
+    default=True,
+    show_default=True,
+    help="If the new model is promoted, rescore the store with it, so that the detector keeps a baseline.",
+)
 @options.config
 @options.store
 @options.device

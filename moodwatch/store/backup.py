@@ -62,15 +62,25 @@ def restore(file: Path, location: str) -> int:
             backup = Store(draft, create=False)
         except StoreError as error:
             raise StoreError(str(error).replace(str(draft), str(file))) from error
-        with backup, Store(location) as store, backup.reading() as source, store.writing() as target:
-            tables = _tables(target)
-            if any(target.execute(select(tables[name]).limit(1)).first() for name in _WORTH_KEEPING):
-                raise StoreError(
-                    f"{store.name} is not empty, and a restore replaces nothing; "
-                    "name a new file or database with --store"
-                )
-            _copy(source, target)
-            return _make_new(target)
+        with backup, Store(location) as store:
+            with backup.writing() as source, store.writing() as target:
+                _require_empty(target, store.name)
+                if not store.path:
+                    _copy(source, target)
+                    return _make_new(target)
+                count = _make_new(source)
+            # Page by page, which is far faster than row by row.
+            with closing(sqlite3.connect(draft)) as pages, closing(sqlite3.connect(store.path)) as new:
+                pages.backup(new)
+            return count
+
+
+def _require_empty(connection: Connection, store: str) -> None:
+    tables = _tables(connection)
+    if any(connection.execute(select(tables[name]).limit(1)).first() for name in _WORTH_KEEPING):
+        raise StoreError(
+            f"{store} is not empty, and a restore replaces nothing; name a new file or database with --store"
+        )
 
 
 @contextmanager

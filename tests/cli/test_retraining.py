@@ -217,7 +217,7 @@ def test_a_failed_retraining_shows_in_the_metrics(store):
 
 def test_retraining_learns_the_users_words_and_a_running_worker_picks_it_up(worker, store, scorer):
     worker.process(jargon_reviews(1_000))
-    result = json.loads(moodwatch("retrain", "--json", "--rescore").stdout)
+    result = json.loads(moodwatch("retrain", "--json").stdout)
     assert result["outcome"] == "promoted", result
     assert last_outcome(store) == ["promoted"]
     worker.process([review(text, text, subject="new") for text in ("A teapot", "A walrus", GOOD, BAD)])

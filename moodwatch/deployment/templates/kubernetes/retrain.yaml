@@ -19,7 +19,7 @@ spec:
           restartPolicy: Never
 @@pod@@
               image: registry.invalid/moodwatch-train
-              args: [retrain, --rescore, --device, cpu]
+              args: [retrain, --device, cpu]
               resources:
                 requests: {cpu: 1000m, memory: 2Gi}
                 limits: {memory: 4Gi}
