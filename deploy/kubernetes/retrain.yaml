@@ -50,7 +50,7 @@ spec:
                     secretKeyRef: {name: moodwatch, key: MOODWATCH_BROKER}
                 - {name: HOME, value: /tmp}
               image: registry.invalid/moodwatch-train
-              args: [retrain, --rescore, --device, cpu]
+              args: [retrain, --device, cpu]
               resources:
                 requests: {cpu: 1000m, memory: 2Gi}
                 limits: {memory: 4Gi}
