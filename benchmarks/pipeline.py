@@ -1,142 +1,160 @@
-"""The whole path on real texts: through Kafka with a worker killed midway, and embedded.
+"""Rate, latency and memory of the path into a store that already holds a million mentions."""
 
-    deploy/kafka/with-broker.sh python benchmarks/pipeline.py REVIEWS_FILE POSTS_FILE
-
-Fails unless both stores and /metrics hold every row exactly once. Rates come from undisturbed runs.
-"""
-
-import argparse
-import json
-import os
-import subprocess
-import tempfile
 import time
-import uuid
-from collections.abc import Callable
-from pathlib import Path
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from itertools import cycle, islice
 
-from processes import MOODWATCH, Usage, finish, require, serving, start
-from prometheus_client.parser import text_string_to_metric_families
+import numpy as np
 
-from moodwatch import Scorer
-from moodwatch.ingest.files import FileOptions, read_mentions
-from moodwatch.mention import KINDS, SENTIMENTS, Kind, Mention
-from moodwatch.store.aggregates import stream_totals
-from moodwatch.store.database import Store
+from benchmarks.consumers import TEXTBOOK, WORKER, Consumer, consuming, quix, singly
+from benchmarks.figures import Figure, Target
+from benchmarks.processes import MOODWATCH, Usage, megabytes, run, say
+from benchmarks.workload import Workload, as_mentions, write_file
+from moodwatch.mention import Mention
+from moodwatch.records import envelopes
+from moodwatch.scoring.scorer import Scorer
+from moodwatch.stream.embedded import BATCH_ITEMS
 
+MENTIONS = 300_000
+# Fewer for the slower ways.
+SINGLE_RECORDS = 100_000
+TEXTBOOK_RECORDS = 4_000
+LATENCY_SECONDS = 15
+LATENCY_TICK_SECONDS = 0.02
+MEMORY_MENTIONS = 10_000_000
+MEMORY_STEPS = 100
+MEMORY_TEXTS_PER_STEP = 1_000
 
-def wait_for(condition: Callable[[], object]) -> float:
-    deadline = time.monotonic() + 600
-    while not condition():
-        require(time.monotonic() < deadline, "timed out")
-        time.sleep(0.01)
-    return time.monotonic()
-
-
-def totals(store: Store) -> dict[str, int]:
-    with store.reading() as connection:
-        rows = stream_totals(connection)
-    return {name: sum(getattr(row, name) for row in rows) for name in SENTIMENTS}
-
-
-def count(store: Store) -> int:
-    return sum(totals(store).values())
-
-
-def exported(store: Store) -> list[tuple[str, str, str]]:
-    lines = subprocess.check_output([*MOODWATCH, "mentions", "--store", store.path]).splitlines()
-    return sorted((row["id"], row["text"], row["sentiment"]) for row in map(json.loads, lines))
+SHARE_OF_SCORER = Target(50, 70)
+PER_CPU_SECOND = "per CPU s"
 
 
-def mentions_total(store: Store) -> int:
-    with serving(store.path) as client:
-        families = text_string_to_metric_families(client.get("/metrics").text)
-    samples = [sample for family in families for sample in family.samples]
-    return int(sum(sample.value for sample in samples if sample.name == "moodwatch_mentions_total"))
+def rates(workload: Workload, broker: str) -> Iterator[Figure]:
+    """With repeated texts removed."""
+    mentions = workload.arrivals(workload.distinct[: workload.size(MENTIONS)])
+    scorer_rate = _scorer_rate(mentions)
+    yield Figure("`Scorer` alone", scorer_rate, PER_CPU_SECOND, detail=_about(mentions))
+    yield from _imports(workload, mentions, scorer_rate, "", SHARE_OF_SCORER)
+
+    def measure(name: str, command: Sequence[object], records: list[bytes], count: int) -> Figure:
+        with consuming(command, workload, broker) as consumer:
+            return _rate(name, count, consumer.digest(records, count))
+
+    packed, singles = list(envelopes(mentions)), singly(mentions[: workload.size(SINGLE_RECORDS)])
+    few = singles[: workload.size(TEXTBOOK_RECORDS)]
+    yield (worker := measure("Worker", WORKER, packed, len(mentions)))
+    yield Figure("Worker, beside `Scorer`", 100 * worker.value / scorer_rate, "%", SHARE_OF_SCORER)
+    yield (one_each := measure("Worker, one mention a record", WORKER, singles, len(singles)))
+    yield (textbook := measure("Textbook agent", TEXTBOOK, few, len(few)))
+    yield Figure("Worker, beside the textbook agent", worker.value / textbook.value, "x", Target(8, 15))
+    yield Figure("The same, one mention a record", one_each.value / textbook.value, "x", Target(3, 5))
+
+    envelopes_per_batch = max(1, round(BATCH_ITEMS * len(packed) / len(mentions)))
+    yield (peer := measure("Quix Streams", quix(workload.cache, envelopes_per_batch), packed, len(mentions)))
+    yield Figure("Worker, beside Quix Streams", worker.value / peer.value, "x")
+    command = quix(workload.cache, BATCH_ITEMS)
+    yield (peer := measure("Quix Streams, one mention a record", command, singles, len(singles)))
+    yield Figure("Worker, beside Quix Streams, one mention a record", one_each.value / peer.value, "x")
 
 
-def consume(store: Store, broker: str, expected: int) -> tuple[float, Usage]:
-    """Mentions a second from the first stored batch to the last, and the whole process's usage."""
-    before = count(store)
-    worker = start("worker", "--store", store.path, "--broker", broker, "--port", 0)
-    try:
-        began, first = wait_for(lambda: count(store) > before), count(store)
-        ended = wait_for(lambda: count(store) >= expected)
-    finally:
-        worker.terminate()
-    return (expected - first) / (ended - began), finish(worker)
+def rates_with_repeats(workload: Workload, broker: str) -> Iterator[Figure]:
+    """The scorer reads a repeated text once a batch, while the store writes each mention."""
+    mentions = workload.arrivals(workload.with_repeats[: workload.size(MENTIONS)])
+    scorer_rate = _scorer_rate(mentions)
+    yield Figure("With repeats: `Scorer` alone", scorer_rate, PER_CPU_SECOND, detail=_about(mentions))
+    yield from islice(_imports(workload, mentions, scorer_rate, "With repeats: ", None), 2)
+    with consuming(WORKER, workload, broker) as consumer:
+        usage = consumer.digest(list(envelopes(mentions)), len(mentions))
+    yield (worker := _rate("With repeats: worker", len(mentions), usage))
+    yield Figure("With repeats: worker, beside `Scorer`", 100 * worker.value / scorer_rate, "%")
 
 
-def kill_midway(store: Store, broker: str, expected: int) -> int:
-    worker = start("worker", "--store", store.path, "--broker", broker, "--port", 0)
-    try:
-        wait_for(lambda: count(store) >= expected // 2)
-    finally:
-        worker.kill()
-        worker.wait()
-    require(count(store) < expected, "the worker finished before it was killed")
-    return count(store)
+def latency(workload: Workload, broker: str) -> Iterator[Figure]:
+    for name, pack in (("envelopes", envelopes), ("one mention a record", singly)):
+        with consuming(WORKER, workload, broker) as consumer:
+            reviews = cycle(workload.distinct)
+            backlog = workload.arrivals(list(islice(reviews, workload.size(SINGLE_RECORDS))))
+            full_rate = len(backlog) / consumer.digest(list(pack(backlog)), len(backlog)).wall_seconds
+            per_tick = max(1, round(full_rate / 2 * LATENCY_TICK_SECONDS))
+            ticks = workload.size(round(LATENCY_SECONDS / LATENCY_TICK_SECONDS))
+            mentions = workload.arrivals(list(islice(reviews, ticks * per_tick)))
+            median, p99 = np.percentile(_delays_seconds(consumer, mentions, per_tick, pack), [50, 99]) * 1000
+        detail = f"median {median:.0f} ms, at {per_tick / LATENCY_TICK_SECONDS:,.0f} a second"
+        yield Figure(f"Publish to stored, p99, {name}", p99, "ms", Target(500, 100, at_most=True), detail)
 
 
-def compare(files: dict[Kind, Path], broker: str, folder: Path) -> None:
-    rows = [
-        row
-        for kind, file in files.items()
-        for row in read_mentions(file, FileOptions(kind=kind))
-        if isinstance(row, Mention)
-    ]
-    expected = len(rows)
-    scorer = Scorer(threads=1)
+def memory(workload: Workload, broker: str) -> Iterator[Figure]:
+    """Every id is new, but each step repeats a thousand texts, which spares most of the scoring."""
+    per_step = workload.size(MEMORY_MENTIONS // MEMORY_STEPS)
+    reviews, peaks = cycle(workload.distinct), []
+    with consuming(WORKER, workload, broker) as consumer:
+        first = consumer.stored()
+        for step in range(MEMORY_STEPS):
+            texts = islice(cycle(islice(reviews, MEMORY_TEXTS_PER_STEP)), per_step)
+            consumer.send(envelopes(as_mentions(texts, datetime.now(UTC), timedelta(0))))
+            # A step behind, so that the worker always has a backlog.
+            consumer.wait_until(first + (step + (step == MEMORY_STEPS - 1)) * per_step)
+            if step % 10 == 9:
+                peaks.append(megabytes(consumer.process, "VmHWM"))
+                say(f"{consumer.stored() - first:,} mentions: peak {peaks[-1]:.0f} MB")
+    name = f"Worker's peak memory over {per_step * MEMORY_STEPS:,} mentions"
+    detail = f"after each tenth: {', '.join(f'{peak:.0f}' for peak in peaks)}"
+    yield Figure(name, peaks[-1], "MB", Target(500, 300, at_most=True), detail)
+    yield Figure(
+        "The same, beside its peak at half way", peaks[-1] / peaks[4], "x", Target(1.1, at_most=True)
+    )
+
+
+def _scorer_rate(mentions: Sequence[Mention]) -> float:
+    scorer, texts = Scorer(device="cpu", threads=1), [mention.text for mention in mentions]
+    scorer.score(texts[:100])
     began = time.process_time()
-    scorer.score([row.text for row in rows], [row.kind for row in rows])
-    print(f"{expected:,} rows; Scorer alone: {expected / (time.process_time() - began):,.0f} per CPU second")
-
-    embedded, killed, calm = (Store(folder / f"{name}.db") for name in ("embedded", "killed", "calm"))
-    began = time.monotonic()
-    usages = [
-        finish(start("import", file, "--kind", kind, "--store", embedded.path))
-        for kind, file in files.items()
-    ]
-    usage = Usage(sum(each.cpu_seconds for each in usages), max(each.peak_megabytes for each in usages))
-    report("import (start-up included)", expected, expected / (time.monotonic() - began), usage)
-
-    config = folder / "moodwatch.toml"
-    config.write_text(
-        "".join(
-            f'[[sources]]\ntype = "file"\npath = {json.dumps(str(file.resolve()))}\nkind = "{kind}"\n'
-            for kind, file in files.items()
-        )
-    )
-    finish(start("ingest", "--once", "--config", config, "--store", killed.path, "--broker", broker))
-    report("Faust worker", expected, *consume(calm, broker, expected))
-    print(f"SIGKILL with {kill_midway(killed, broker, expected):,} stored")
-    consume(killed, broker, expected)
-
-    in_metrics, in_store = mentions_total(killed), exported(killed)
-    print(
-        f"after the restart: store {len(in_store):,}, /metrics {in_metrics:,}, embedded {count(embedded):,}"
-    )
-    print(totals(killed))
-    require(len(in_store) == in_metrics == expected, "a mention was lost or counted twice")
-    require(in_store == exported(embedded) and totals(killed) == totals(embedded), "the two runs differ")
+    for start in range(0, len(texts), BATCH_ITEMS):
+        scorer.score(texts[start : start + BATCH_ITEMS])
+    return len(texts) / (time.process_time() - began)
 
 
-def report(name: str, mentions: int, per_second: float, usage: Usage) -> None:
-    print(
-        f"{name}: {per_second:,.0f} a second; {mentions / usage.cpu_seconds:,.0f} per CPU second of the "
-        f"whole process; peak {usage.peak_megabytes:.0f} MB"
-    )
+def _imports(
+    workload: Workload, mentions: Sequence[Mention], scorer_rate: float, prefix: str, target: Target | None
+) -> Iterator[Figure]:
+    """The whole process counts, its start-up too."""
+    with workload.full_store() as store:
+        file = write_file(store.with_name("reviews.csv"), mentions)
+        command = (*MOODWATCH, "import", file, "--store", store, "--device", "cpu")
+        yield (first := _rate(f"{prefix}`import` of CSV", len(mentions), run(*command)))
+        yield Figure(f"{prefix}`import`, beside `Scorer`", 100 * first.value / scorer_rate, "%", target)
+        yield _rate(f"{prefix}`import` of the same file again", len(mentions), run(*command))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("files", nargs=2, type=Path, metavar="FILE", help="reviews, then posts")
-    parser.add_argument("--broker", required=True)
-    arguments = parser.parse_args()
-    os.environ["MOODWATCH_MENTIONS_TOPIC"] = f"moodwatch.benchmark-{uuid.uuid4().hex[:8]}"
-    with tempfile.TemporaryDirectory() as folder:
-        compare(dict(zip(KINDS, arguments.files, strict=True)), arguments.broker, Path(folder))
+def _delays_seconds(
+    consumer: Consumer,
+    mentions: list[Mention],
+    per_tick: int,
+    pack: Callable[[list[Mention]], Iterable[bytes]],
+) -> list[float]:
+    """Counted from when each was due to be sent, so that a publisher that falls behind hides nothing."""
+    ticks = [list(pack(mentions[start : start + per_tick])) for start in range(0, len(mentions), per_tick)]
+    before, began = consumer.stored(), time.monotonic()
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(consumer.wait_until, before + len(mentions), 0.003)
+        for tick, records in enumerate(ticks):
+            time.sleep(max(0, began + tick * LATENCY_TICK_SECONDS - time.monotonic()))
+            consumer.send(records)
+        times, counts = zip(*watching.result(), strict=True)
+    due = {each.id: began + place // per_tick * LATENCY_TICK_SECONDS for place, each in enumerate(mentions)}
+    rows = consumer.database.execute("SELECT number, id FROM mentions WHERE number > ?", (before,))
+    return [times[bisect_left(counts, number)] - due[mention_id] for number, mention_id in rows]
 
 
-if __name__ == "__main__":
-    main()
+def _rate(name: str, mentions: int, usage: Usage) -> Figure:
+    detail = f"{mentions / usage.wall_seconds:,.0f} a second, {usage.peak_megabytes:.0f} MB"
+    return Figure(name, mentions / usage.cpu_seconds, PER_CPU_SECOND, detail=detail)
+
+
+def _about(mentions: Sequence[Mention]) -> str:
+    texts = [mention.text for mention in mentions]
+    mean_length = sum(map(len, texts)) / len(texts)
+    return f"{len(texts):,} reviews, {len(set(texts)):,} distinct, mean {mean_length:.0f} characters"

@@ -1,0 +1,110 @@
+"""Measures moodwatch beside its peers, and prints each figure against its targets. Linux only.
+
+    python -m benchmarks.run DATA [PART...]
+
+DATA is the folder of public data sets. With no PART, it runs all but `memory`. The first run downloads the
+peers and fills a store; both are kept. The exit status is 1 if a part fails or a must is missed.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+from benchmarks import commands, pipeline
+from benchmarks.figures import Figure, Target, row, table
+from benchmarks.processes import require, say
+from benchmarks.workload import Workload
+from tests.kafka_broker import kafka_broker
+
+PARTS = ("scoring", "start-up", "growth", "pages", "rates", "repeats", "latency", "memory")
+
+
+def scoring(workload: Workload) -> Iterator[Figure]:
+    rates = {}
+    for line in _output_of("scoring", workload.data, "--peers", workload.cache / "distilbert"):
+        cells = [cell.strip() for cell in line.split("|")[1:-1]]
+        if len(cells) > 1 and (rate := cells[1].replace(",", "")).isdigit():
+            rates[cells[0]] = int(rate)
+            yield Figure(f"Reviews and tweets: {cells[0]}", int(rate), pipeline.PER_CPU_SECOND)
+    for peer, target in (("DistilBERT", Target(130, 200)), ("VADER", Target(0.7, 1)), ("TF-IDF", None)):
+        rate = next(rate for name, rate in rates.items() if name.startswith(peer))
+        yield Figure(f"`Scorer`, beside {peer}", rates["Scorer"] / rate, "x", target)
+
+
+def pages(workload: Workload) -> Iterator[Figure]:
+    with workload.full_store() as store:
+        print(*_output_of("pages", store), sep="\n")
+    yield from ()
+
+
+def _output_of(module: str, *arguments: object) -> list[str]:
+    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
+    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return output.splitlines()
+
+
+def _parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes; 0.02 is a rehearsal")
+    parser.add_argument("--cache", type=Path, default=Path("runs/bench"), help="default: %(default)s")
+    parser.add_argument("--json", type=Path, help="default: a new file in the cache")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}; choose from {', '.join(PARTS)}")
+    require(arguments.data.is_dir(), f"{arguments.data} is not a folder")
+    return arguments
+
+
+def main() -> None:
+    arguments = _parse_arguments()
+    workload = Workload(arguments.data, arguments.cache, arguments.scale)
+    results = arguments.json or workload.cache / time.strftime("results-%Y%m%d-%H%M%S.json")
+    figures: list[tuple[str, Figure]] = []
+    failed: list[str] = []
+    report = {"scale": arguments.scale, "cores": os.cpu_count(), "load_before": os.getloadavg()[0]}
+    with ExitStack() as stack:
+
+        @cache
+        def broker() -> str:
+            return stack.enter_context(kafka_broker(stack.enter_context(workload.folder()))).address
+
+        parts: dict[str, Callable[[], Iterator[Figure]]] = {
+            "scoring": lambda: scoring(workload),
+            "start-up": lambda: commands.start_up(workload),
+            "growth": lambda: commands.growth(workload),
+            "pages": lambda: pages(workload),
+            "rates": lambda: pipeline.rates(workload, broker()),
+            "repeats": lambda: pipeline.rates_with_repeats(workload, broker()),
+            "latency": lambda: pipeline.latency(workload, broker()),
+            "memory": lambda: pipeline.memory(workload, broker()),
+        }
+        for part in arguments.parts or PARTS[:-1]:
+            say(f"part: {part}")
+            try:
+                for figure in parts[part]():
+                    say(row(figure))
+                    figures.append((part, figure))
+            # One part's failure must not cost the others' figures.
+            except (Exception, SystemExit):
+                traceback.print_exc()
+                failed.append(part)
+            entries = [{"part": part, **figure.as_json()} for part, figure in figures]
+            results.write_text(json.dumps(report | {"failed": failed, "figures": entries}, indent=1))
+
+    print(f"\n{table(figure for _, figure in figures)}\n\nAlso in {results}")
+    require(not failed, f"these parts did not finish: {', '.join(failed)}")
+    require(all(figure.verdict != "MISSED" for _, figure in figures), "a must was missed")
+
+
+if __name__ == "__main__":
+    main()
