@@ -234,7 +234,6 @@ def speed(data: Path, rng: np.random.Generator) -> Iterator[list[object]]:
         yield timed("topic and version gauges", monitor.step)
         yield timed("a pass with nothing new", monitor.step)
         yield timed("scrape", lambda: generate_latest(SignalCollector(store)))
-        list_incidents(store, Settings())  # Imports NLTK.
         yield timed("an incident's evidence", lambda: list_incidents(store, Settings(), limit=1))
         yield timed("a release verdict", lambda: judge_release(store, Settings(), "default"))
 

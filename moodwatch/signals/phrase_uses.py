@@ -1,4 +1,4 @@
-"""Every use of every phrase in some texts, held in arrays: a page weighs thousands of texts while it loads."""
+"""Every use of every phrase in some texts, in arrays: a page weighs thousands of texts as it loads."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -103,7 +103,7 @@ def _words(text: str) -> list[str]:
 
 
 def _language(words: Iterable[str]) -> tuple[str, frozenset[str]]:
-    """That of most of the words, and the function words to skip. A mention's `lang` is only a store's locale."""
+    """That of most words, and the function words to skip. A mention's `lang` is only a store's locale."""
     counts = Counter(words)
     del counts[_CLAUSE_END]
     hits = {name: sum(counts[word] for word in known) for name, known in FUNCTION_WORDS.items()}

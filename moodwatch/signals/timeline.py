@@ -18,7 +18,9 @@ _STEPS = (
     *(hours * HOUR for hours in (1, 2, 3, 6, 12)),
     *(days * DAY for days in (1, 2, 7, 14)),
 )
-_MOST_STEPS = 120
+_FEWEST_STEPS, _MOST_STEPS = 30, 120
+# A quiet subject gets longer steps, so that few of them are empty by chance.
+_MENTIONS_PER_STEP = 5
 _MOST_RELEASES = 12
 # A step with fewer takes in the steps before it, or a quiet hour's one complaint would read as 100%.
 _STEADY_MENTIONS = 30
@@ -52,19 +54,26 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
 def timeline(
     activity: Activity, start: int, end: int, baseline_share: float | None, incidents: Sequence[Incident]
 ) -> Timeline:
-    length = end - start
-    step = next(
-        (step for step in _STEPS if length <= step * _MOST_STEPS), (length // _MOST_STEPS // DAY + 1) * DAY
-    )
+    step = _step(end - start, np.count_nonzero((activity.times >= start) & (activity.times <= end)))
     start -= start % step
     steps = (end - start) // step + 1
-    shown = (activity.times >= start) & (activity.times <= end) & ~activity.having("sentiment", "unscored")
-    places = (activity.times[shown] - start) // step
-    mentions = np.bincount(places, minlength=steps)
-    negative = np.bincount(places[activity.having("sentiment", "negative")[shown]], minlength=steps)
+    # As many steps again before the first, to steady it.
+    lead = start - steps * step
+    counted = (activity.times >= lead) & (activity.times <= end) & ~activity.having("sentiment", "unscored")
+    rows = np.flatnonzero(counted)
+    places = (activity.times.take(rows) - lead) // step
+    mentions = np.bincount(places, minlength=2 * steps)
+    negative = np.bincount(
+        places.compress(activity.having("sentiment", "negative").take(rows)), minlength=2 * steps
+    )
     shares = trailing_shares(mentions, negative, _STEADY_MENTIONS)
-    # The first steps have nothing before them to steady them.
     is_known = (mentions > 0) & (mentions.cumsum() >= min(_STEADY_MENTIONS, mentions.sum()) // 2)
+    mentions, negative, shares, is_known = (
+        mentions[steps:],
+        negative[steps:],
+        shares[steps:],
+        is_known[steps:],
+    )
     return Timeline(
         starts_at=from_microseconds(start),
         step_seconds=step // 1_000_000,
@@ -99,6 +108,11 @@ def trailing_shares(
         seen[1:] - seen[first], 1
     )
     return shares
+
+
+def _step(length: int, mentions: int) -> int:
+    shortest = length // min(max(mentions // _MENTIONS_PER_STEP, _FEWEST_STEPS), _MOST_STEPS)
+    return next((step for step in _STEPS if step >= shortest), (shortest // DAY + 1) * DAY)
 
 
 def _releases(activity: Activity) -> Mapping[str, int]:

@@ -58,6 +58,7 @@ def page_routes(views: Views) -> list[BaseRoute]:
             return _as_text([found])
         complaints = MentionsQuery(
             subject=found.subject,
+            source=found.sources[0].source if len(found.sources) == 1 else None,
             sentiment="negative",
             since=found.started_at,
             until=found.resolved_at,
@@ -67,6 +68,7 @@ def page_routes(views: Views) -> list[BaseRoute]:
             request,
             "incident",
             incident=found,
+            query=complaints,
             timeline=views.timeline(found),
             found=views.mentions(complaints),
         )

@@ -1,6 +1,4 @@
 import random
-import subprocess
-import sys
 import threading
 from datetime import timedelta
 
@@ -275,24 +273,6 @@ def test_run_works_until_stopped_and_frees_the_lease(store, monitor):
     publish(store, outage(subject="Other"))
     Monitor(store, SETTINGS).step()
     assert len(rows(store)) == 2
-
-
-def test_a_running_monitor_loads_nltk_before_any_incident_needs_it(tmp_path):
-    program = """
-import sys, threading
-from moodwatch.settings import Settings
-from moodwatch.signals.monitor import Monitor
-from moodwatch.store.database import Store
-
-monitor, stop = Monitor(Store(sys.argv[1]), Settings()), threading.Event()
-assert "nltk" not in sys.modules
-stop.set()
-monitor.run(stop)
-for thread in set(threading.enumerate()) - {threading.current_thread()}:
-    thread.join()
-assert "nltk.stem.snowball" in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", program, tmp_path / "own.db"], check=True)
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -42,7 +42,7 @@ function draw(figure, timeline) {
   const plot = new uPlot(
     {
       ...sizeOf(element),
-      padding: [24, 6, 0, 0],
+      padding: [24, 18, 0, 0],
       legend: { show: false },
       cursor: { y: false, drag: { x: false }, points: { show: false } },
       tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),

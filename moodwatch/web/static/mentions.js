@@ -4,8 +4,8 @@ import { post, toast } from "./api.js";
 
 const KEYS = { 1: "negative", 2: "neutral", 3: "positive", 0: "none" };
 // A word is marked if it moved the log-odds by this much, and by this share of what the heaviest did.
-const LEAST_WEIGHT = 0.25;
-const LEAST_SHARE = 0.3;
+const LEAST_WEIGHT = 0.1;
+const LEAST_SHARE = 0.4;
 
 const cards = () => [...document.querySelectorAll(".mention")];
 const mentionOf = (card) => JSON.parse(card.dataset.mention);
