@@ -9,6 +9,7 @@ peers and fills a store; both are kept. The exit status is 1 if a part fails or 
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,34 +22,36 @@ from pathlib import Path
 from benchmarks import commands, pipeline
 from benchmarks.figures import Figure, Target, row, table
 from benchmarks.processes import require, say
-from benchmarks.workload import Workload
+from benchmarks.workload import STORED_MENTIONS, Workload
 from tests.kafka_broker import kafka_broker
 
 PARTS = ("scoring", "start-up", "growth", "pages", "rates", "repeats", "latency", "memory")
 
 
 def scoring(workload: Workload) -> Iterator[Figure]:
+    command = _module("scoring", workload.data, "--peers", workload.cache / "distilbert")
+    output = subprocess.check_output(command, text=True)
+    print(output, flush=True)
     rates = {}
-    for line in _output_of("scoring", workload.data, "--peers", workload.cache / "distilbert"):
-        cells = [cell.strip() for cell in line.split("|")[1:-1]]
-        if len(cells) > 1 and (rate := cells[1].replace(",", "")).isdigit():
-            rates[cells[0]] = int(rate)
-            yield Figure(f"Reviews and tweets: {cells[0]}", int(rate), pipeline.PER_CPU_SECOND)
+    for name, digits in re.findall(r"^\| (.+?) \| ([\d,]+) \|", output, re.MULTILINE):
+        rates[name] = int(digits.replace(",", ""))
+        yield Figure(f"Reviews and tweets: {name}", rates[name], pipeline.PER_CPU_SECOND)
     for peer, target in (("DistilBERT", Target(130, 200)), ("VADER", Target(0.7, 1)), ("TF-IDF", None)):
         rate = next(rate for name, rate in rates.items() if name.startswith(peer))
         yield Figure(f"`Scorer`, beside {peer}", rates["Scorer"] / rate, "x", target)
 
 
 def pages(workload: Workload) -> Iterator[Figure]:
+    """It prints a table of its own, and fails if a page is too slow."""
+    count = workload.size(STORED_MENTIONS)
+    (kept := workload.cache / f"pages-{count}").mkdir(exist_ok=True)
     with workload.full_store() as store:
-        print(*_output_of("pages", store), sep="\n")
-    yield from ()
+        subprocess.run(_module("pages", store, "--mentions", count, "--keep", kept), check=True)
+    return iter(())
 
 
-def _output_of(module: str, *arguments: object) -> list[str]:
-    command = [sys.executable, "-m", f"benchmarks.{module}", *map(str, arguments)]
-    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return output.splitlines()
+def _module(name: str, *arguments: object) -> list[str]:
+    return [sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)]
 
 
 def _parse_arguments() -> argparse.Namespace:

@@ -23,6 +23,7 @@ _MAY_MATCH = text(
     "mentions.number IN "
     "(SELECT number FROM json_each(:hashes) CROSS JOIN key_hashes ON key_hashes.hash = json_each.value)"
 )
+_LAST_NUMBER = select(func.max(mentions.c.number))
 # An entry outlives its mention, and SQLite can give the number out again.
 _ADD = text(
     f"INSERT OR IGNORE INTO key_hashes SELECT value >> {_PLACE_BITS}, :first + value % (1 << {_PLACE_BITS}) "
@@ -75,7 +76,7 @@ def index_newest(connection: Connection, added: Sequence[Keyed]) -> None:
     """Make findable the rows that were just inserted, in this order."""
     if is_postgres(connection) or not added:
         return
-    first = connection.execute(select(func.max(mentions.c.number))).scalar_one() - len(added) + 1
+    first = connection.execute(_LAST_NUMBER).scalar_one() - len(added) + 1
     entries = [
         _hash(crc32(row.source.encode()), row.id) << _PLACE_BITS | place for place, row in enumerate(added)
     ]

@@ -33,6 +33,11 @@ _CLASH = (
     "this id is already stored with other text, and the row has no later time; "
     "give it a later updated_at if it is an edit, or use another --source if the ids only coincide"
 )
+# Built once, since building a statement takes longer than running it on a small batch.
+_NUMBERED_ROWS = select(mentions.c.number, *COLUMNS)
+_STREAMS_IN_USE = select(streams.c.subject, streams.c.source).where(
+    or_(*(streams.c[sentiment] > 0 for sentiment in SENTIMENTS))
+)
 _ANY_DELETION = select(deletions.c.source).where(deletions.c.source == bindparam("source")).limit(1)
 
 
@@ -88,15 +93,14 @@ def _fit_for_postgres(
 
 def streams_in_use(connection: Connection) -> set[tuple[str, str]]:
     """The pairs of subject and source that count towards the limit."""
-    in_use = or_(*(streams.c[sentiment] > 0 for sentiment in SENTIMENTS))
-    return set(map(tuple, connection.execute(select(streams.c.subject, streams.c.source).where(in_use))))
+    return set(map(tuple, connection.execute(_STREAMS_IN_USE).all()))
 
 
 def stored_revisions(
     connection: Connection, ids: dict[str, list[str]]
 ) -> tuple[dict[Key, Revision], dict[Key, int]]:
     """Every mention with one of these ids of each source, and perhaps a few others; and their row numbers."""
-    rows = connection.execute(select(mentions.c.number, *COLUMNS).where(candidates(connection, ids))).all()
+    rows = connection.execute(_NUMBERED_ROWS.where(candidates(connection, ids))).all()
     return {row[1:4]: Revision._make(row[1:]) for row in rows}, {row[1:4]: row[0] for row in rows}
 
 
