@@ -95,8 +95,7 @@ def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str
     def feed() -> Iterator[str]:
         while line := again.popleft() if again else next(lines, ""):
             taken.append(line)
-            # Line breaks within a cell follow the system that last saved the file.
-            yield line[:-2] + "\n" if line.endswith("\r\n") else line
+            yield line
 
     delimiter, width = header.delimiter, len(header.cells)
     # Such files are often written with no quoting at all, so a quote may be part of the text.
@@ -107,8 +106,11 @@ def _rows(lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str
             for cells in csv.reader(
                 feed(), delimiter=delimiter, skipinitialspace=header.is_padded, strict=True
             ):
-                if len(taken) > 1 and delimiter == "\t" and all(x.count("\t") == width - 1 for x in taken):
-                    break
+                if len(taken) > 1:
+                    if delimiter == "\t" and all(x.count("\t") == width - 1 for x in taken):
+                        break
+                    # Line breaks within a cell follow the system that last saved the file.
+                    cells = [cell.replace("\r\n", "\n") for cell in cells]
                 yield number, cells
                 number += len(taken)
                 taken.clear()
