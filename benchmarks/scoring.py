@@ -8,7 +8,6 @@ without --peers-python, installs an environment in which to convert it.
 
 import argparse
 import random
-import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +23,7 @@ from moodwatch.scoring.runtime import batches_by_length, onnxruntime
 from moodwatch.scoring.scorer import Scorer
 from moodwatch.training.baselines import tfidf
 from moodwatch.training.datasets import Example, read_sets
-from moodwatch.training.distillation import REQUIREMENTS, make_environment
+from moodwatch.training.environment import run_program
 
 SETS = ("play-top20", "tweeteval-sentiment")
 TEXTS_PER_SET = 5_000
@@ -39,10 +38,8 @@ Method = Callable[[list[str]], object]
 def distilbert(folder: Path, python: Path | None) -> Method:
     if not (folder / "int8.onnx").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        python = python or make_environment(folder / "environment", (*REQUIREMENTS, "onnx", "onnxruntime"))
-        subprocess.run(
-            [python, Path(__file__).with_name("scoring_distilbert.py"), folder], check=True, stdout=2
-        )
+        program = Path(__file__).with_name("scoring_distilbert.py")
+        run_program("converting DistilBERT", program, str(folder), python=python)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(folder / "int8.onnx", options, ["CPUExecutionProvider"])

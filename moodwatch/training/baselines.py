@@ -10,10 +10,8 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.tree import DecisionTreeClassifier
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from moodwatch.scoring.bundle import POLARITIES
 from moodwatch.scoring.cleaning import clean
 from moodwatch.training.corpus import Floats
-from moodwatch.training.datasets import Example
 
 # The thresholds that VADER's authors recommend.
 _VADER_NEUTRAL_BAND = 0.05
@@ -46,14 +44,13 @@ def vader_probabilities(texts: Sequence[str]) -> Floats:
 
 
 class TfidfBaselines:
-    """Four classifiers on the same terms. Like the model, they take a post's classes as equally likely."""
+    """Four classifiers on the same terms. With `balanced`, they take the classes as equally likely."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
-        labels = np.array([example.label for example in examples])
-        balanced = examples[0].kind == "post"
+    def __init__(self, texts: list[str], numbers: list[int], classes: int, balanced: bool) -> None:
+        labels, self._classes = np.array(numbers), classes
         weights = (len(labels) / len(set(labels)) / np.bincount(labels)[labels]) ** balanced
         self._vectorizer = tfidf()
-        features = self._vectorizer.fit_transform([example.text for example in examples])
+        features = self._vectorizer.fit_transform(texts)
         self._common_terms = np.argsort(-features.getnnz(axis=0))[:_SMALL_TERMS]
         sample = np.random.default_rng(0).permutation(len(labels))[:_SMALL_ROWS]
         small = features[sample][:, self._common_terms]
@@ -74,14 +71,13 @@ class TfidfBaselines:
     def probabilities(self, texts: Sequence[str]) -> dict[str, Floats]:
         features = self._vectorizer.transform(texts)
         small = features[:, self._common_terms]
-        results = {name: _predict(each, features) for name, each in self._on_all_terms.items()}
+        results = {name: self._predict(each, features) for name, each in self._on_all_terms.items()}
         for name, each in self._on_common_terms.items():
             blocks = (small[start : start + _DENSE_ROWS] for start in range(0, len(texts), _DENSE_ROWS))
-            results[name] = np.concatenate([_predict(each, block.toarray()) for block in blocks])
+            results[name] = np.concatenate([self._predict(each, block.toarray()) for block in blocks])
         return results
 
-
-def _predict(classifier: Any, features: Any) -> Floats:
-    probabilities = np.zeros((features.shape[0], len(POLARITIES)), np.float32)
-    probabilities[:, classifier.classes_] = classifier.predict_proba(features)
-    return probabilities
+    def _predict(self, classifier: Any, features: Any) -> Floats:
+        probabilities = np.zeros((features.shape[0], self._classes), np.float32)
+        probabilities[:, classifier.classes_] = classifier.predict_proba(features)
+        return probabilities

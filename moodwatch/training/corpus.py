@@ -46,10 +46,6 @@ class Corpus:
         return len(self.texts)
 
 
-def held_out_keys(sets: Sequence[DataSet]) -> set[str]:
-    return {text_key(e.text) for data in sets for split in ("dev", "test") for e in data[split]}
-
-
 def labelled_corpus(sets: Sequence[DataSet], split: str, without: set[str]) -> Corpus:
     """The rows of the sets' `split`, apart from the texts whose key is in `without`."""
     parts = []

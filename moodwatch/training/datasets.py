@@ -3,9 +3,10 @@
 import logging
 import tomllib
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +23,6 @@ Use = Literal["labels", "topics", "text", "foreign", "check", "skip"]
 SPLITS = ("train", "dev", "test")
 HELD_OUT = "held-out-apps"
 
-_LABEL_COLUMNS = ("label", "sentiment")
 _LABELS = {spelling: index for index, name in enumerate(POLARITIES) for spelling in (name, name[:3])}
 _TOPIC_SYNONYMS = {"problem_discovery": "bug_report"}
 _DEV_ONE_IN = 10
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 class Example(msgspec.Struct, gc=False):
-    """`label` indexes POLARITIES; `topics` has a flag for each of TOPICS."""
+    """`label` indexes POLARITIES, or a recipe's classes; `topics` has a flag for each of TOPICS."""
 
     text: str
     kind: Kind = "review"
@@ -41,6 +41,13 @@ class Example(msgspec.Struct, gc=False):
     subject: str = "default"
     lang: str | None = None
     time: datetime | None = None
+    # For recipes alone.
+    topic: str | None = None
+    features: dict[str, float] | None = None
+
+
+# Gives a row's example, why the row is bad, or None to leave it out.
+RowReader = Callable[[Row, Use], Example | str | None]
 
 
 @dataclass
@@ -60,20 +67,26 @@ class _Plan(msgspec.Struct, forbid_unknown_fields=True):
     held_out: list[str] = []
 
 
-def read_sets(paths: Sequence[Path], options: FileOptions, splits: Sequence[str] = SPLITS) -> list[DataSet]:
+def read_sets(
+    paths: Sequence[Path],
+    options: FileOptions,
+    splits: Sequence[str] = SPLITS,
+    reader: RowReader | None = None,
+) -> list[DataSet]:
     """A lone file's rows all go to the first of `splits`."""
+    read_set = partial(_read_set, options, reader or _example)
     plans = msgspec.convert(
         tomllib.loads(Path(__file__).with_name("public_sets.toml").read_text()), dict[str, _Plan]
     )
     sets = []
     for path in paths:
         if not path.is_dir():
-            sets.append(_read_set(path.name, {splits[0]: path}, _Plan(), options))
+            sets.append(read_set(path.name, {splits[0]: path}, _Plan()))
         elif files := _split_files(path, splits):
             # A set that is named outright is learned from, whatever its part among the public sets.
             name = path.resolve().name
-            sets.append(_read_set(name, files, _Plan(plans.get(name, _Plan()).kind), options))
-        elif found := list(_read_sub_folders(path, plans, options, splits)):
+            sets.append(read_set(name, files, _Plan(plans.get(name, _Plan()).kind)))
+        elif found := list(_read_sub_folders(path, plans, read_set, splits)):
             sets += found
         else:
             raise MoodwatchError(
@@ -88,7 +101,7 @@ def with_dev_splits(sets: list[DataSet]) -> list[DataSet]:
         if data.use == "labels" and not data["dev"]:
             splits: dict[str, list[Example]] = {"train": [], "dev": []}
             for example in data["train"]:
-                is_dev = zlib.crc32(text_key(example.text).encode()) % _DEV_ONE_IN == 0
+                is_dev = zlib.crc32(example_key(example).encode()) % _DEV_ONE_IN == 0
                 splits["dev" if is_dev else "train"].append(example)
             data.splits |= splits
     return sets
@@ -97,6 +110,22 @@ def with_dev_splits(sets: list[DataSet]) -> list[DataSet]:
 def text_key(text: str) -> str:
     """Equal for texts that the model cannot tell apart."""
     return " ".join(clean(text).split())
+
+
+def example_key(example: Example) -> str:
+    """As `text_key`, with the numbers that a recipe also reads."""
+    return text_key(example.text) + (repr(example.features) if example.features else "")
+
+
+def held_out_keys(sets: Sequence[DataSet]) -> set[str]:
+    return {example_key(e) for data in sets for split in ("dev", "test") for e in data[split]}
+
+
+def training_examples(sets: Sequence[DataSet]) -> list[Example]:
+    """The labelled training rows, apart from those that are also in a dev or test split."""
+    held_out = held_out_keys(sets)
+    found = (example for data in sets if data.use == "labels" for example in data["train"])
+    return [example for example in found if example_key(example) not in held_out]
 
 
 def kind_numbers(examples: Sequence[Example]) -> list[int]:
@@ -114,14 +143,14 @@ def _split_files(folder: Path, splits: Sequence[str]) -> dict[str, Path]:
 
 
 def _read_sub_folders(
-    folder: Path, plans: dict[str, _Plan], options: FileOptions, splits: Sequence[str]
+    folder: Path, plans: dict[str, _Plan], read_set: Callable[..., DataSet], splits: Sequence[str]
 ) -> Iterator[DataSet]:
     held_out = DataSet(HELD_OUT, "check")
     for path in sorted(folder.iterdir()):
         plan = plans.get(path.name, _Plan())
         if plan.use == "skip" or not (files := _split_files(path, splits)):
             continue
-        data = _read_set(path.name, files, plan, options)
+        data = read_set(path.name, files, plan)
         for split, examples in data.splits.items() if plan.held_out else ():
             if split != "train":
                 held_out.splits.setdefault(split, []).extend(
@@ -133,16 +162,18 @@ def _read_sub_folders(
         yield held_out
 
 
-def _read_set(name: str, files: dict[str, Path], plan: _Plan, options: FileOptions) -> DataSet:
+def _read_set(
+    options: FileOptions, reader: RowReader, name: str, files: dict[str, Path], plan: _Plan
+) -> DataSet:
     data = DataSet(name, plan.use)
     options = msgspec.structs.replace(options, kind=options.kind or plan.kind)
     for split, path in files.items():
         examples = data.splits[split] = []
         problem = "it is empty"
         for number, row in enumerate(read_rows(path, options), 1):
-            result = f"{row.origin}: {row.reason}" if isinstance(row, DeadLetter) else _example(row, plan.use)
-            if isinstance(result, Example):
-                if result.text.strip():
+            result = f"{row.origin}: {row.reason}" if isinstance(row, DeadLetter) else reader(row, plan.use)
+            if not isinstance(result, str):
+                if result and (result.text.strip() or result.features):
                     examples.append(result)
                 continue
             problem = result if isinstance(row, DeadLetter) else f"{path}, row {number}: {result}"
@@ -163,7 +194,7 @@ def _example(row: Row, use: Use) -> Example | str:
     if use == "topics":
         names = {_TOPIC_SYNONYMS.get(name, name) for name in str(row.columns.get("topic", "")).split("|")}
         example.topics = tuple(topic in names for topic in TOPICS)
-    elif (label := _label_cell(row.columns)) is not None:
+    elif (label := label_cell(row.columns)) is not None:
         if (index := _LABELS.get(label.lower())) is None:
             return f"its label is {label[:40]!r}; use negative, neutral or positive"
         example.label = index
@@ -176,9 +207,12 @@ def _example(row: Row, use: Use) -> Example | str:
     return example
 
 
-def _label_cell(columns: dict[str, Any]) -> str | None:
-    cells = columns if "label" in columns else {name.strip().lower(): cell for name, cell in columns.items()}
-    for name in _LABEL_COLUMNS:
-        if cells.get(name) is not None and (label := str(cells[name]).strip()):
-            return label
-    return None
+def label_cell(columns: dict[str, Any]) -> str | None:
+    return cell(columns, "label") or cell(columns, "sentiment")
+
+
+def cell(columns: dict[str, Any], name: str) -> str | None:
+    """The named column's text, in whatever case its name is spelt, or None if it is blank."""
+    if name not in columns:
+        columns, name = {each.strip().lower(): value for each, value in columns.items()}, name.lower()
+    return None if columns.get(name) is None else str(columns[name]).strip() or None

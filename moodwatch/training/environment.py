@@ -35,10 +35,10 @@ def cache_folder(purpose: str, *identity: object) -> Path:
 def run_program(description: str, program: Path, *arguments: str, python: Path | None = None) -> None:
     """`python` is an interpreter that already has `transformers`."""
     # -P keeps the files beside the program, such as datasets.py, from shadowing libraries.
-    _run(description, str(python or _shared_python()), "-P", str(program), *arguments)
+    _run(description, str(python or shared_python()), "-P", str(program), *arguments)
 
 
-def _shared_python() -> Path:
+def shared_python() -> Path:
     folder = cache_folder("environment", REQUIREMENTS, sys.prefix, sys.version)
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     with FileLock(folder.with_suffix(".lock")):

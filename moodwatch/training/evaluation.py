@@ -11,12 +11,13 @@ from moodwatch.mention import KINDS, Kind
 from moodwatch.scoring.bundle import POLARITIES, TOPICS
 from moodwatch.scoring.scorer import Score, Scorer
 from moodwatch.training.baselines import TfidfBaselines, vader_probabilities
-from moodwatch.training.corpus import Floats, held_out_keys
-from moodwatch.training.datasets import DataSet, Example, Use, text_key
+from moodwatch.training.corpus import Floats
+from moodwatch.training.datasets import DataSet, Example, Use, held_out_keys, text_key
 from moodwatch.training.metrics import ClassScores, Metrics, class_scores, measure
 from moodwatch.training.topics import linear_topic_logits
 
 MODEL = "model"
+MAJORITY = "Majority class"
 VADER = "VADER"
 _LINEAR_TOPICS = "TF-IDF, logistic regression"
 
@@ -34,10 +35,15 @@ class SetReport(msgspec.Struct, omit_defaults=True):
     topics: dict[str, dict[str, ClassScores]] = {}
 
 
-def evaluate(scorer: Scorer, sets: Sequence[DataSet], split: str, baselines: bool = True) -> list[SetReport]:
+def sets_to_score(sets: Sequence[DataSet], split: str) -> list[DataSet]:
     scored_sets = [data for data in sets if data[split] and data.use != "text"]
     if not scored_sets:
         raise MoodwatchError(f"there is no {split} split to score; name a file, or choose another --split")
+    return scored_sets
+
+
+def evaluate(scorer: Scorer, sets: Sequence[DataSet], split: str, baselines: bool = True) -> list[SetReport]:
+    scored_sets = sets_to_score(sets, split)
     held_out = held_out_keys(sets) if baselines else set()
 
     def training_rows(use: Use) -> list[Example]:
@@ -77,7 +83,9 @@ def _fit_baselines(examples: list[Example]) -> Iterator[tuple[Kind, TfidfBaselin
         of_kind = [example for example in examples if example.kind == kind]
         if len({example.label for example in of_kind}) > 1:
             log.info("fitting the baselines to %s %ss", f"{len(of_kind):,}", kind)
-            yield kind, TfidfBaselines(of_kind)
+            texts, labels = [e.text for e in of_kind], [e.label or 0 for e in of_kind]
+            # Like the model, they take a post's classes as equally likely.
+            yield kind, TfidfBaselines(texts, labels, len(POLARITIES), balanced=kind == "post")
 
 
 def _baseline_probabilities(examples: list[Example], fitted: dict[Kind, TfidfBaselines]) -> dict[str, Floats]:

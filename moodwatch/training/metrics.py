@@ -1,12 +1,13 @@
 """How good a set of predictions is."""
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from moodwatch.scoring.bundle import POLARITIES
 
-_NEGATIVE, _NEUTRAL, _POSITIVE = range(len(POLARITIES))
 _BOOTSTRAP_SAMPLES = 1_000
 _CALIBRATION_BINS = 15
 
@@ -30,6 +31,8 @@ class Metrics(msgspec.Struct):
     accuracy: Estimate
     # Over the classes that have rows.
     macro_recall: Estimate
+    # Each class counts by its rows.
+    weighted_f1: float
     # On rows labelled negative or positive, whether the right one of the two was likelier.
     binary_accuracy: Estimate | None
     # The mean gap between confidence and accuracy, over bins of confidence.
@@ -39,8 +42,10 @@ class Metrics(msgspec.Struct):
     confusion: list[list[int]]
 
 
-def measure(labels: NDArray[np.int64], probabilities: NDArray[np.float32]) -> Metrics:
-    size = len(POLARITIES)
+def measure(
+    labels: NDArray[np.int64], probabilities: NDArray[np.float32], names: Sequence[str] = POLARITIES
+) -> Metrics:
+    size = len(names)
     predictions = probabilities.argmax(axis=1)
     confusion = np.bincount(labels * size + predictions, minlength=size * size).reshape(size, size)
     # Resampling rows only redraws the cells' counts, so the bootstrap's cost does not grow with the data.
@@ -49,26 +54,37 @@ def measure(labels: NDArray[np.int64], probabilities: NDArray[np.float32]) -> Me
     matrices = np.concatenate([confusion[None], redrawn.reshape(-1, size, size)])
     right, rows = matrices.diagonal(axis1=1, axis2=2), matrices.sum(axis=2)
 
-    polar = labels != _NEUTRAL
-    leans_positive = probabilities[polar, _POSITIVE] > probabilities[polar, _NEGATIVE]
-    binary_accuracy = None
-    if count := int(polar.sum()):
-        share = float(np.mean(leans_positive == (labels[polar] == _POSITIVE)))
-        binary_accuracy = _estimate(
-            np.append(share, random.binomial(count, share, _BOOTSTRAP_SAMPLES) / count)
-        )
-
+    classes = {name: class_scores(labels == c, predictions == c) for c, name in enumerate(names)}
     confidence = probabilities.max(axis=1)
     bins = np.minimum((confidence * _CALIBRATION_BINS).astype(np.int64), _CALIBRATION_BINS - 1)
     gaps = np.bincount(bins, (predictions == labels) - confidence)
     return Metrics(
         accuracy=_estimate(right.sum(axis=1) / len(labels)),
         macro_recall=_estimate((right / np.maximum(rows, 1)).sum(axis=1) / (rows > 0).sum(axis=1)),
-        binary_accuracy=binary_accuracy,
+        weighted_f1=sum(each.f1 * each.rows for each in classes.values()) / len(labels),
+        binary_accuracy=_binary_accuracy(labels, probabilities, names, random),
         calibration_error=float(np.abs(gaps).sum() / len(labels)),
-        classes={name: class_scores(labels == c, predictions == c) for c, name in enumerate(POLARITIES)},
+        classes=classes,
         confusion=confusion.tolist(),
     )
+
+
+def _binary_accuracy(
+    labels: NDArray[np.int64],
+    probabilities: NDArray[np.float32],
+    names: Sequence[str],
+    random: np.random.Generator,
+) -> Estimate | None:
+    """With five classes, each side has two."""
+    negative, positive = (
+        np.array([name.endswith(side) for name in names]) for side in ("negative", "positive")
+    )
+    polar = (negative | positive)[labels]
+    if not (count := int(polar.sum())):
+        return None
+    leans_positive = probabilities[polar] @ positive > probabilities[polar] @ negative
+    share = float(np.mean(leans_positive == positive[labels[polar]]))
+    return _estimate(np.append(share, random.binomial(count, share, _BOOTSTRAP_SAMPLES) / count))
 
 
 def class_scores(actual: NDArray[np.bool_], predicted: NDArray[np.bool_]) -> ClassScores:

@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from moodwatch.scoring.bundle import POLARITIES, Manifest
+from moodwatch.scoring.bundle import Manifest
 from moodwatch.training.evaluation import MODEL, VADER, SetReport
 from moodwatch.training.metrics import ClassScores, Estimate
 
@@ -27,11 +27,20 @@ def print_reports(reports: Sequence[SetReport]) -> None:
         for language, share in report.unscored_by_language.items():
             console.print(f"  {_printable(language)}: {share:.1%}")
         if report.methods:
-            table = _table("Method", "Accuracy", "Macro recall", "Negative or positive", "Calibration error")
+            table = _table(
+                "Method",
+                "Accuracy",
+                "Macro recall",
+                "Negative or positive",
+                "Weighted F1",
+                "Calibration error",
+            )
             for method, metrics in report.methods.items():
                 estimates = (metrics.accuracy, metrics.macro_recall, metrics.binary_accuracy)
                 calibration = "" if method == VADER else f"{metrics.calibration_error:.3f}"
-                table.add_row(method, *map(_with_interval, estimates), calibration)
+                table.add_row(
+                    method, *map(_with_interval, estimates), f"{100 * metrics.weighted_f1:.1f}", calibration
+                )
             console.print(table, _class_table(report.methods[MODEL].classes))
         for topic, methods in report.topics.items():
             console.print(_class_table({f"{topic}, {method}": scores for method, scores in methods.items()}))
@@ -59,7 +68,9 @@ def _class_table(classes: dict[str, ClassScores]) -> Table:
     table = _table("Class", "Precision", "Recall", "F1", "Rows")
     for name, each in classes.items():
         table.add_row(
-            name, *(f"{100 * v:.1f}" for v in (each.precision, each.recall, each.f1)), f"{each.rows:,}"
+            _printable(name),
+            *(f"{100 * v:.1f}" for v in (each.precision, each.recall, each.f1)),
+            f"{each.rows:,}",
         )
     return table
 
@@ -79,8 +90,9 @@ def _confusion_figure(report: SetReport) -> Figure:
     for (row, column), share in np.ndenumerate(shares):
         cell = f"{counts[row, column]:,}\n{share:.0%}"
         axes.text(column, row, cell, ha="center", va="center", color="white" if share > 0.5 else "black")
-    axes.set_xticks(range(len(POLARITIES)), POLARITIES)
-    axes.set_yticks(range(len(POLARITIES)), POLARITIES)
+    names = list(report.methods[MODEL].classes)
+    axes.set_xticks(range(len(names)), names, parse_math=False, rotation=20 if len(names) > 3 else 0)
+    axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set(xlabel="Predicted", ylabel="Label")
     axes.set_title(report.name, parse_math=False)
     return figure

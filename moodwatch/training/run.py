@@ -12,8 +12,8 @@ import torch
 from moodwatch.errors import MoodwatchError
 from moodwatch.scoring.bundle import POLARITIES, TOPICS, Bundle, Manifest
 from moodwatch.scoring.tokens import TextEncoder, prepare
-from moodwatch.training.corpus import Corpus, held_out_keys, labelled_corpus
-from moodwatch.training.datasets import DataSet, Example, Use, text_key, with_dev_splits
+from moodwatch.training.corpus import Corpus, labelled_corpus
+from moodwatch.training.datasets import DataSet, Example, Use, held_out_keys, text_key, with_dev_splits
 from moodwatch.training.default_task import DefaultTask
 from moodwatch.training.distillation import Teacher
 from moodwatch.training.language import fit_language_weights
@@ -21,12 +21,10 @@ from moodwatch.training.loop import Trainer, torch_device
 from moodwatch.training.network import BiLstm, ProjectedEmbedding
 from moodwatch.training.recipe import Recipe
 from moodwatch.training.rehearsal import pull_back, with_rehearsal
-from moodwatch.training.run_folder import CHECKPOINT_FILE, claim
+from moodwatch.training.run_folder import CHECKPOINT_FILE, claim, require_enough
 from moodwatch.training.topics import with_topics
 from moodwatch.training.trained import Trained
 from moodwatch.training.vocabulary import fit_vocabulary
-
-MIN_TRAINING_TEXTS = 50
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +45,8 @@ def train(
         raise MoodwatchError("none of these sets is one to learn sentiment from; name a set's own folder")
     held_out = held_out_keys(sets)
     corpus, dev = labelled_corpus(labelled, "train", held_out), labelled_corpus(labelled, "dev", set())
-    _require_enough(corpus, dev)
+    present = np.flatnonzero(corpus.class_targets.sum(axis=0))
+    require_enough(len(corpus), len(dev), [POLARITIES[index] for index in present])
     claim(folder, _identity(recipe, corpus, start))
     log.info("training on %s distinct texts, with %s to choose an epoch", f"{len(corpus):,}", f"{len(dev):,}")
 
@@ -123,17 +122,6 @@ def _grouped(keyed_texts: Iterable[tuple[Hashable, str]]) -> list[list[str]]:
     for key, text in keyed_texts:
         groups.setdefault(key, []).append(text)
     return list(groups.values())
-
-
-def _require_enough(corpus: Corpus, dev: Corpus) -> None:
-    if len(corpus) < MIN_TRAINING_TEXTS or not len(dev):
-        raise MoodwatchError(
-            f"there are {len(corpus)} distinct texts to train on and {len(dev)} to check with; training "
-            f"needs at least {MIN_TRAINING_TEXTS} and 1, and thousands to be good"
-        )
-    present = np.flatnonzero(corpus.class_targets.sum(axis=0))
-    if len(present) == 1:
-        raise MoodwatchError(f"every text is {POLARITIES[present[0]]}; training needs at least two classes")
 
 
 def _identity(recipe: Recipe, corpus: Corpus, start: Bundle | None) -> str:

@@ -1,5 +1,6 @@
 """The folder that a training run works in, and the result that it leaves there."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import safetensors.torch
@@ -10,7 +11,19 @@ from moodwatch.errors import MoodwatchError
 
 CHECKPOINT_FILE = "checkpoint.pt"
 RESULT_FILE = "trained.safetensors"
+_MIN_TRAINING_TEXTS = 50
 _WORK = ("*.pt", "teacher/checkpoint.pt", "teacher/teacher")
+
+
+def require_enough(train_rows: int, dev_rows: int, classes: Sequence[str]) -> None:
+    """Asked before a folder is claimed."""
+    if train_rows < _MIN_TRAINING_TEXTS or not dev_rows:
+        raise MoodwatchError(
+            f"there are {train_rows} distinct texts to train on and {dev_rows} to check with; training "
+            f"needs at least {_MIN_TRAINING_TEXTS} and 1, and thousands to be good"
+        )
+    if len(classes) == 1:
+        raise MoodwatchError(f"every text is {classes[0]}; training needs at least two classes")
 
 
 def claim(folder: Path, identity: str) -> None:

@@ -3,7 +3,7 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -18,6 +18,9 @@ from moodwatch.scoring.tokens import TextEncoder
 from moodwatch.training.network import BiLstm
 from moodwatch.training.recipe import Shape
 from moodwatch.training.run_folder import read_result, write_result
+
+if TYPE_CHECKING:
+    from moodwatch.training.recipes.trained import TrainedRecipe
 
 
 @dataclass
@@ -41,9 +44,14 @@ class Trained:
         )
 
     @classmethod
-    def read(cls, run: Path) -> "Trained":
+    def read(cls, run: Path) -> "Trained | TrainedRecipe":
         weights, metadata = read_result(run)
         manifest = msgspec.json.decode(metadata["manifest"], type=Manifest)
+        if manifest.recipe:
+            # Imported late, to spare `retrain` the recipes' libraries.
+            from moodwatch.training.recipes.trained import TrainedRecipe
+
+            return TrainedRecipe.from_result(manifest, weights)
         return cls(manifest, _network(manifest, weights), metadata["tokenizer"], weights["language"].numpy())
 
     def write(self, run: Path) -> None:

@@ -2,8 +2,8 @@ import pytest
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.ingest.files import FileOptions
-from moodwatch.training.corpus import held_out_keys, labelled_corpus
-from moodwatch.training.datasets import DataSet, Example, read_sets, text_key, with_dev_splits
+from moodwatch.training.corpus import labelled_corpus
+from moodwatch.training.datasets import DataSet, Example, held_out_keys, read_sets, text_key, with_dev_splits
 from tests.training.samples import rows, write_rows
 
 

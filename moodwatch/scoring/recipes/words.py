@@ -55,15 +55,23 @@ class WordReader:
 
     def read(self, text: str) -> tuple[list[str], bool]:
         """The words, and whether the middle of a long text was left out."""
+        tokens, was_shortened = self.split(text)
+        words, had_too_many = self.prepare(tokens)
+        return words, was_shortened or had_too_many
+
+    def split(self, text: str) -> tuple[list[str], bool]:
         max_characters = self._max_words * MAX_CHARACTERS_PER_TOKEN
         if len(text) > max_characters:
             text = both_ends(text, max_characters)
         truncated = len(text) > max_characters
         for step in self._text_steps:
             text = step(text)
-        words = [word for token in _TOKENIZER.tokenize(text) for word in self._prepared(token)]
+        return _TOKENIZER.tokenize(text), truncated
+
+    def prepare(self, tokens: list[str]) -> tuple[list[str], bool]:
+        words = [word for token in tokens for word in self._prepared(token)]
         if len(words) <= self._max_words:
-            return words, truncated
+            return words, False
         tail = self._max_words // 2
         return words[: self._max_words - tail] + words[-tail:], True
 

@@ -1,0 +1,1 @@
+"""Published systems, built from shared parts. `catalogue.py` names them."""
