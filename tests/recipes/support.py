@@ -8,8 +8,9 @@ QUICK = ["--epochs", 4, "--learning-rate", 0.02, "--hidden-size", 12, "--device"
 
 
 def run(*arguments, exit_code=0):
+    """With None, any refusal will do."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
+    assert result.exit_code in ((1, 2) if exit_code is None else (exit_code,)), result.output
     return result
 
 

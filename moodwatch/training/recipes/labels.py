@@ -97,11 +97,11 @@ class LabelReader:
             raise ValueError(
                 f"its label is {label[:40]!r}; use {', '.join(self._classes)}, or --label-from with --bins"
             )
-        # A label outranks a rating, but a label such as "negative" may be one of three, not of five.
-        if label is not None and (rating is None or settings.classes != 5 or settings.label_from):
-            return _SPELLINGS[plain(label)]
-        if rating is None:
-            return None
+        name = None if label is None else _SPELLINGS[plain(label)]
+        # A label outranks a rating. But "negative" may be one of three, and stars that agree say more.
+        refines = settings.classes == 5 and not settings.label_from
+        if rating is None or (name and not (refines and name == star_sentiment(rating))):
+            return name
         if not 1 <= rating <= 5:
             raise ValueError(f"its rating is {rating}; it must be from 1 to 5 stars")
         self._made_from = "the rating"
