@@ -1,8 +1,9 @@
 """All of one subject's mentions as arrays, for figures that take in its whole history."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,10 @@ _GROUPS = ("version", "source", "model", "sentiment")
 
 
 class Activity:
-    def __init__(self, scan: Scan, subject: str) -> None:
+    def __init__(self, scan: Scan, subject: str, fields: Sequence[str] = _GROUPS) -> None:
         self.scan = scan
         self.subject = subject
-        self._columns = scan.select(Filter([Condition("subject", operator.eq, subject)]), "time", *_GROUPS)
+        self._columns = scan.select(Filter([Condition("subject", operator.eq, subject)]), "time", *fields)
         self.times: NDArray[np.int64] = self._columns["time"]
 
     def having(self, field: str, name: str) -> NDArray[np.bool_]:
@@ -32,7 +33,7 @@ class Activity:
         return self._named(field, np.bincount(codes if among is None else codes[among]), 0)
 
     def earliest_by(self, field: str) -> dict[str, int]:
-        return self._reduced(field, np.minimum, np.where(self.dated, self.times, _NEVER), _NEVER)
+        return self._reduced(field, np.minimum, self._undated_last, _NEVER)
 
     def latest_by(self, field: str) -> dict[str, int]:
         return self._reduced(field, np.maximum, self.times, UNDATED)
@@ -41,14 +42,18 @@ class Activity:
     def dated(self) -> NDArray[np.bool_]:
         return self.times > UNDATED
 
+    @cached_property
+    def _undated_last(self) -> NDArray[np.int64]:
+        return self.times if self.dated.all() else np.where(self.dated, self.times, _NEVER)
+
     def version_counts(self) -> Iterator[VersionCount]:
         names = [self.scan.names(field) for field in _GROUPS]
-        keys = np.zeros(len(self.times), np.int64)
+        keys = np.zeros(len(self.times), np.uint32 if prod(map(len, names)) < 2**32 else np.uint64)
         for field, known in zip(_GROUPS, names, strict=True):
             keys *= len(known)
             keys += self._columns[field]
         groups, counts = np.unique(keys, return_counts=True)
-        codes = np.unravel_index(groups, [len(known) or 1 for known in names])
+        codes = np.unravel_index(groups.astype(np.int64), [len(known) or 1 for known in names])
         labels = (
             [known[code] for code in column.tolist()] for known, column in zip(names, codes, strict=True)
         )

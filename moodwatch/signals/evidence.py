@@ -1,7 +1,7 @@
 """What a set of mentions says, against a baseline. It is read afresh each time, so deleted text is gone."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -12,8 +12,8 @@ from moodwatch.signals.phrases import Phrase, Rising, Said, rising_phrases, surp
 from moodwatch.signals.topics import Topics
 from moodwatch.store.history import Excerpt
 
-# For each side of a comparison. More would slow a page and change little.
-SAMPLE_MENTIONS = 2_000
+# The two sides of a comparison. More would slow a page and change little.
+SAMPLE_MENTIONS, BASELINE_MENTIONS = 1_000, 2_000
 
 _VERSIONS = 5
 _EXAMPLES = 3
@@ -112,16 +112,21 @@ def _examples(current: Sequence[Excerpt], rising: Rising) -> list[Example]:
         if excerpt.sentiment == "negative" and excerpt.text.strip()
     }
 
+    covered: defaultdict[int, float] = defaultdict(float)
+
     def merit(text: str) -> tuple[float, bool, int]:
-        covered = sum(
-            weight for weight, users in zip(weights, rising.users, strict=True) if left[text] in users
-        )
         readable = min(_EXAMPLE_CHARACTERS / 2 / len(text), len(text) / 30, 1)
-        return covered * readable, current[left[text]].url is not None, -abs(len(text) - 100)
+        return covered[left[text]] * readable, current[left[text]].url is not None, -abs(len(text) - 100)
 
     examples: list[Example] = []
     while left and len(examples) < _EXAMPLES:
-        index = left.pop(max(left, key=merit))
+        covered.clear()
+        for weight, users in zip(weights, rising.users, strict=True):
+            for user in users:
+                covered[user] += weight
+        # Any text that uses a phrase beats all that use none.
+        contenders = [text for text, index in left.items() if index in covered] or left
+        index = left.pop(max(contenders, key=merit))
         weights = [
             weight / 2 if index in users else weight
             for weight, users in zip(weights, rising.users, strict=True)

@@ -9,7 +9,7 @@ from moodwatch.errors import MoodwatchError
 from moodwatch.mention import from_microseconds, optional_time, to_microseconds
 from moodwatch.settings import Settings
 from moodwatch.signals.detector import Resolution
-from moodwatch.signals.evidence import SAMPLE_MENTIONS, Evidence, weigh
+from moodwatch.signals.evidence import BASELINE_MENTIONS, SAMPLE_MENTIONS, Evidence, weigh
 from moodwatch.signals.findings import Finding, decode_finding
 from moodwatch.signals.topics import Topics
 from moodwatch.store.database import Store
@@ -144,12 +144,12 @@ def gather_evidence(
     start = finding.started_at if alarm is finding.alarms[0] else alarm.started_at
     end = max(later[0].started_at, alarm.detected_at) if later else finding.raised_until
     sources = finding.by_source()
-    limit = max(SAMPLE_MENTIONS // len(sources), 1)
+    limit, baseline_limit = (max(size // len(sources), 1) for size in (SAMPLE_MENTIONS, BASELINE_MENTIONS))
     current: list[Excerpt] = []
     baseline: list[Excerpt] = []
     for source in sources:
         current += first_between(connection, Stream(subject, source), start, end, limit)
-        baseline += last_before(connection, Stream(subject, source), finding.started_at, limit)
+        baseline += last_before(connection, Stream(subject, source), finding.started_at, baseline_limit)
     return weigh(current, baseline, topics)
 
 

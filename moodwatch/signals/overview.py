@@ -118,7 +118,7 @@ def incident_timeline(connection: Connection, incident: Incident, now: datetime)
     length = (incident.resolved_at or now) - incident.started_at
     start = incident.started_at - max(2 * length, timedelta(days=1))
     end = min(incident.started_at + 1.5 * length, now)
-    activity = Activity(Scan(connection), incident.subject)
+    activity = Activity(Scan(connection), incident.subject, ("version", "sentiment"))
     return timeline(
         activity, to_microseconds(start), to_microseconds(end), incident.baseline_share, [incident]
     )

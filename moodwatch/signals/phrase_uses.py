@@ -1,7 +1,7 @@
 """Every use of every phrase in some texts, in arrays: a page weighs thousands of texts as it loads."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, count
 
 import numpy as np
@@ -26,12 +26,13 @@ class PhraseUses:
         texts = [_words(text) for text in (*complaints, *others)]
         self._words = list(chain.from_iterable(texts))
         language, self.function_words = _language(chain.from_iterable(texts[: len(complaints)]))
-        stem = _stemmer(language)
-        self._stems = {word: stem(word) if self._has_substance(word) else word for word in set(self._words)}
+        distinct = set(self._words)
+        substance = list(filter(_has_a_words_length, distinct - self.function_words - NEGATIONS))
+        self._stems = dict(zip(substance, _stemmed(substance, language), strict=True))
 
-        starts, lengths, keys = self._find()
-        # By phrase, then by text.
-        order = np.lexsort((starts, keys))
+        starts, lengths, keys = self._find(distinct)
+        # By phrase, and within a phrase still by text.
+        order = keys.argsort(kind="stable")
         self._starts, self._lengths = starts[order], lengths[order]
         self._texts = np.repeat(np.arange(len(texts)), [len(words) for words in texts])[self._starts]
         is_new_phrase = np.diff(keys[order], prepend=-1) != 0
@@ -44,7 +45,7 @@ class PhraseUses:
         return np.add.reduceat(self._is_first_in_text & among[self._texts], self._firsts, dtype=np.int64)
 
     def stems(self, phrase: int) -> tuple[str, ...]:
-        return tuple(self._stems[word] for word in self._spelling(self._firsts[phrase]))
+        return tuple(self._stems.get(word, word) for word in self._spelling(self._firsts[phrase]))
 
     def commonest_spelling(self, phrase: int) -> str:
         return Counter(" ".join(self._spelling(use)) for use in self._in_complaints(phrase)).most_common(1)[
@@ -61,18 +62,16 @@ class PhraseUses:
     def _spelling(self, use: int) -> list[str]:
         return self._words[self._starts[use] : self._starts[use] + self._lengths[use]]
 
-    def _find(self) -> NDArray[np.int64]:
+    def _find(self, distinct: set[str]) -> NDArray[np.int64]:
         """For each use: where it starts, how many words it has, and one number made of its stems."""
+        rows = dict(zip(distinct, count()))
+        in_order = np.fromiter(map(rows.__getitem__, self._words), np.intp, len(self._words))
         stem_numbers: defaultdict[str, int] = defaultdict(count(1).__next__)
-        traits = [
-            (stem_numbers[stem], self._has_substance(word), word in NEGATIONS, word == _CLAUSE_END)
-            for word, stem in self._stems.items()
-        ]
-        rows = {word: row for row, word in enumerate(self._stems)}
-        in_order = (
-            np.array(traits, np.int64).reshape(-1, 4).take([rows[word] for word in self._words], axis=0)
+        stems = np.array([stem_numbers[self._stems.get(word, word)] for word in rows], np.int64)[in_order]
+        substance, negation, clause_end = (
+            np.fromiter(map(words.__contains__, rows), np.bool_, len(rows))[in_order]
+            for words in (self._stems, NEGATIONS, {_CLAUSE_END})
         )
-        stems, (substance, negation, clause_end) = in_order[:, 0], in_order.T[1:] > 0
 
         starts = np.flatnonzero(substance | negation)
         keys = np.zeros_like(starts)
@@ -85,13 +84,9 @@ class PhraseUses:
             found.append(np.stack([starts, np.full_like(starts, length), keys])[:, substance[last]])
         return np.concatenate(found, axis=1)
 
-    def _has_substance(self, word: str) -> bool:
-        shortest = 3 if word.isdigit() else 2
-        return (
-            shortest <= len(word) <= _MAX_WORD_CHARACTERS
-            and word not in self.function_words
-            and word not in NEGATIONS
-        )
+
+def _has_a_words_length(word: str) -> bool:
+    return (3 if word.isdigit() else 2) <= len(word) <= _MAX_WORD_CHARACTERS
 
 
 def _words(text: str) -> list[str]:
@@ -113,10 +108,10 @@ def _language(words: Iterable[str]) -> tuple[str, frozenset[str]]:
     return main, frozenset().union(*(FUNCTION_WORDS[name] for name in spoken))
 
 
-def _stemmer(language: str) -> Callable[[str], str]:
+def _stemmed(words: list[str], language: str) -> list[str]:
     if language == "indonesian":
         # The possessive is the ending that splits the most counts.
-        return lambda word: word.removesuffix("nya") or word
-    # Without its cache, since each word is stemmed once.
-    stem: Callable[[str], str] = Stemmer(language, 0).stemWord
-    return stem
+        return [word.removesuffix("nya") or word for word in words]
+    # Without its cache, since each word comes once.
+    stems: list[str] = Stemmer(language, 0).stemWords(words)
+    return stems

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from math import hypot, sqrt
 from typing import Literal
 
@@ -11,7 +12,7 @@ import msgspec
 from moodwatch.errors import MoodwatchError
 from moodwatch.settings import Settings
 from moodwatch.signals.activity import Activity
-from moodwatch.signals.evidence import SAMPLE_MENTIONS, Evidence, weigh
+from moodwatch.signals.evidence import BASELINE_MENTIONS, SAMPLE_MENTIONS, Evidence, weigh
 from moodwatch.signals.topics import Topics
 from moodwatch.store.database import Store
 from moodwatch.store.history import Excerpt, VersionCount, excerpts_by_number, streams_of
@@ -51,6 +52,7 @@ class Release(msgspec.Struct, frozen=True, kw_only=True):
     evidence: Evidence | None = None
 
 
+@lru_cache(maxsize=4_096)
 def version_key(version: str) -> tuple[object, ...]:
     """Orders 4.9 before 4.10, and 5.0-beta before 5.0. A name with no number comes first."""
     text = version.lower()
@@ -171,9 +173,12 @@ def with_evidence(scan: Scan, release: Release, topics: Topics) -> Release:
     if release.previous_version is None:
         return release
 
-    def latest(version: str) -> list[Excerpt]:
-        found = match(scan, Search(subject=release.subject, version=version, limit=SAMPLE_MENTIONS))
+    def latest(version: str, limit: int) -> list[Excerpt]:
+        found = match(scan, Search(subject=release.subject, version=version, limit=limit))
         return excerpts_by_number(scan.connection, found.numbers.tolist())
 
-    evidence = weigh(latest(release.version), latest(release.previous_version), topics)
-    return msgspec.structs.replace(release, evidence=evidence)
+    current, baseline = (
+        latest(release.version, SAMPLE_MENTIONS),
+        latest(release.previous_version, BASELINE_MENTIONS),
+    )
+    return msgspec.structs.replace(release, evidence=weigh(current, baseline, topics))

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
+from itertools import compress, count, takewhile
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.signals.words import NEGATIONS, clauses, word_set
@@ -83,14 +83,15 @@ class Topics:
         for topic, words in keywords.items():
             for form in {form for keyword in words for form in _forms(keyword)}:
                 self._by_first_word[form[0]].append((form, topic))
+        self._first_words = frozenset(self._by_first_word)
 
     def of(self, text: str) -> set[str]:
         found = set()
         for words in clauses(text[:EXCERPT_CHARACTERS]):
-            if self._by_first_word.keys().isdisjoint(words):
+            if self._first_words.isdisjoint(words):
                 continue
-            for start, word in enumerate(words):
-                for form, topic in self._by_first_word.get(word, ()):
+            for start in compress(count(), map(self._first_words.__contains__, words)):
+                for form, topic in self._by_first_word[words[start]]:
                     end = start + len(form)
                     if tuple(words[start:end]) == form and not _is_denied(words, start, end):
                         found.add(topic)

@@ -5,9 +5,23 @@ import unicodedata
 
 # Links, handles and masked contact details are not words that anyone said.
 _NOT_PROSE = re.compile(r"https?://\S+|@\w+|\[(?:email|phone)\]")
-_CLAUSE_END = re.compile(r"[.,;:!?()\n…。]+")
+# Only "can't" and its like keep theirs.
+_OTHER_APOSTROPHE = re.compile(r"'(?!(?<=\w')t\b)")
+_CLAUSE_ENDS = ".,;:!?()\n…。"
 # The range is the vowel signs of Indic scripts, which `\w` leaves out.
-_WORD = re.compile(r"[\w\u0900-\u0dff]+(?:'t\b)?")
+_IN_WORD = re.compile(r"[\w'\u0900-\u0dff]")
+
+
+class _Separators(dict[int, str]):
+    """A table for `str.translate`, which splits several times faster than a regular expression."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        self[code] = "." if character in _CLAUSE_ENDS else character if _IN_WORD.match(character) else " "
+        return self[code]
+
+
+_SEPARATORS = _Separators()
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -62,5 +76,9 @@ FUNCTION_WORDS = {
 
 
 def clauses(text: str) -> list[list[str]]:
-    text = _NOT_PROSE.sub(",", unicodedata.normalize("NFKC", text).lower().replace("’", "'"))
-    return [words for clause in _CLAUSE_END.split(text) if (words := _WORD.findall(clause))]
+    text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    if "://" in text or "@" in text or "[" in text:
+        text = _NOT_PROSE.sub(",", text)
+    if "'" in text:
+        text = _OTHER_APOSTROPHE.sub(" ", text)
+    return [words for clause in text.translate(_SEPARATORS).split(".") if (words := clause.split())]

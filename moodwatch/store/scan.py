@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from sqlalchemy import ColumnElement, Connection, select
 
 from moodwatch.store.schema import mentions
 from moodwatch.store.search_fields import FIELDS, NAME, TOPIC_BITS, TopicFinder, topic_bits
-from moodwatch.store.search_index import BLOCK_MENTIONS, blocks, stored_blocks, topics_part
+from moodwatch.store.search_index import BLOCK_MENTIONS, read_parts, reading_once, stored_blocks, topics_part
 from moodwatch.store.search_words import has_words, keep_with_words
 
 # By field. Besides those of `FIELDS`, there are "number" and the bits of "topics".
@@ -78,18 +78,19 @@ class Scan:
         if wanted.words:
             by_block = zip(self._blocks, kept.reshape(-1, BLOCK_MENTIONS), strict=True)
             in_play = {block: slots for block, slots in by_block if slots.any()}
-            for block, content in self._parts("words", list(in_play)):
-                keep_with_words(in_play[block], content, wanted.words)
+            with reading_once(self.connection):
+                for block, content in read_parts(self.connection, "words", in_play):
+                    keep_with_words(in_play[block], content, wanted.words)
         slots = np.flatnonzero(kept)
         return {
-            field: self._numbers(slots) if field == "number" else self._column(field).take(slots)
+            field: self._numbers(kept) if field == "number" else self._column(field).take(slots)
             for field in fields
         }
 
-    def _numbers(self, slots: NDArray[np.intp]) -> NDArray[np.int64]:
-        """A slot is behind its mention's number by the blocks that are missing before it."""
-        missing_before = np.array(self._blocks, np.int64) - np.arange(len(self._blocks))
-        return slots + (missing_before * BLOCK_MENTIONS).take(slots // BLOCK_MENTIONS)
+    def _numbers(self, kept: NDArray[np.bool_]) -> NDArray[np.intp]:
+        by_number = np.zeros((max(self._blocks, default=0) + 1, BLOCK_MENTIONS), np.bool_)
+        by_number[self._blocks] = kept.reshape(-1, BLOCK_MENTIONS)
+        return np.flatnonzero(by_number)
 
     def _from_table(self, wanted: Filter, fields: Sequence[str]) -> Iterator[Columns]:
         by_text = bool(wanted.words or wanted.topic) or "topics" in fields
@@ -128,8 +129,11 @@ class Scan:
     def on_topic(self, bits: NDArray[np.uint32], topic: str) -> NDArray[np.bool_]:
         return bits & (1 << self.topics.names.index(topic)) > 0
 
-    def _encoded(self, field: str, names: Sequence[str]) -> NDArray[np.int32]:
-        return np.fromiter(map(self._codes[field].__getitem__, names), np.int32, len(names))
+    def _encoded(self, field: str, names: Sequence[str]) -> NDArray[np.unsignedinteger]:
+        """In the narrowest type that holds them, since a query's time goes into moving these arrays."""
+        known = self._codes[field]
+        codes = list(map(known.__getitem__, names))
+        return np.array(codes, np.min_scalar_type(len(known)))
 
     def _column(self, field: str) -> NDArray[Any]:
         if field not in self._loaded:
@@ -137,25 +141,28 @@ class Scan:
         return self._loaded[field]
 
     def _load(self, field: str) -> NDArray[Any]:
-        is_topics = field == "topics"
-        part, dtype = (topics_part(self.topics), TOPIC_BITS) if is_topics else (field, FIELDS[field].dtype)
-        arrays = (np.frombuffer(content, dtype) for _, content in self._parts(part, self._blocks))
-        if dtype == NAME:
-            names = (
-                msgspec.json.decode(content) for _, content in self._parts(f"{field} names", self._blocks)
-            )
-            arrays = (
-                self._encoded(field, known).take(codes) for known, codes in zip(names, arrays, strict=True)
-            )
-        row = np.dtype((np.int32 if dtype == NAME else dtype, BLOCK_MENTIONS))
-        return np.fromiter(arrays, row, len(self._blocks)).ravel()
+        if field == "topics":
+            return self._joined(topics_part(self.topics), TOPIC_BITS)
+        values = self._joined(field, FIELDS[field].dtype)
+        if FIELDS[field].dtype != NAME:
+            return values
+        lists = [content for _, content in read_parts(self.connection, f"{field} names", self._blocks)]
+        codes = {content: self._encoded(field, msgspec.json.decode(content)) for content in set(lists)}
+        by_block = (
+            codes[content].take(row)
+            for content, row in zip(lists, values.reshape(-1, BLOCK_MENTIONS), strict=True)
+        )
+        return _stacked(by_block, len(lists), np.min_scalar_type(len(self._codes[field])))
 
-    def _parts(self, part: str, numbers: Sequence[int]) -> Iterator[tuple[int, bytes]]:
-        # In pieces, since the words of a large store are too many to hold at once.
-        for start in range(0, len(numbers), 100):
-            among = blocks.c.block.in_(numbers[start : start + 100])
-            query = select(blocks.c.block, blocks.c.content).where(among, blocks.c.part == part)
-            yield from self.connection.execute(query.order_by(blocks.c.block)).all()
+    def _joined(self, part: str, dtype: str) -> NDArray[Any]:
+        by_block = (
+            np.frombuffer(content, dtype) for _, content in read_parts(self.connection, part, self._blocks)
+        )
+        return _stacked(by_block, len(self._blocks), dtype)
+
+
+def _stacked(by_block: Iterator[NDArray[Any]], length: int, dtype: DTypeLike) -> NDArray[Any]:
+    return np.fromiter(by_block, np.dtype((dtype, BLOCK_MENTIONS)), length).ravel()
 
 
 def _gaps(stored: Sequence[int]) -> Iterator[ColumnElement[bool]]:

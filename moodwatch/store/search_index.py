@@ -5,7 +5,8 @@ its mentions changes or goes, in the same transaction: a stored block is never o
 nothing of a deleted text. Readers scan the mentions of the blocks that are missing.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Row, Table, Text, func, select
 
 from moodwatch.store.database import Store
+from moodwatch.store.dialect import is_postgres
 from moodwatch.store.schema import mentions, metadata
 from moodwatch.store.search_fields import FIELDS, NAME, TOPIC_BITS, TopicFinder, topic_bits
 from moodwatch.store.search_words import pack_words
@@ -38,6 +40,30 @@ def stored_blocks(connection: Connection, topics: TopicFinder | None) -> list[in
     """In order. With `topics`, only those that were sorted into these."""
     part = topics_part(topics) if topics else "present"
     return list(connection.scalars(select(blocks.c.block).where(blocks.c.part == part).order_by("block")))
+
+
+def read_parts(connection: Connection, part: str, among: Collection[int]) -> Iterator[tuple[int, bytes]]:
+    """In order, and a few at a time, since the words of a large store are too many to hold at once."""
+    if not (wanted := set(among)):
+        return
+    query = select(blocks.c.block, blocks.c.content).order_by(blocks.c.block)
+    query = query.where(blocks.c.part == part, blocks.c.block.between(min(wanted), max(wanted)))
+    with connection.execute(query.execution_options(yield_per=32)) as rows:
+        yield from (row for rows_at_hand in rows.partitions() for row in rows_at_hand if row[0] in wanted)
+
+
+@contextmanager
+def reading_once(connection: Connection) -> Iterator[None]:
+    """Growing SQLite's cache for more pages than it can keep takes longer than reading them."""
+    if is_postgres(connection):
+        yield
+        return
+    usual = connection.exec_driver_sql("PRAGMA cache_size").scalar_one()
+    connection.exec_driver_sql("PRAGMA cache_size=500")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql(f"PRAGMA cache_size={usual}")
 
 
 def full_blocks(connection: Connection) -> int:

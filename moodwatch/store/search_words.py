@@ -55,26 +55,29 @@ def keep_with_words(kept: NDArray[np.bool_], content: bytes, words: Sequence[str
     pieces, slots = np.frombuffer(packed.pieces, "u1"), np.frombuffer(packed.slots, "<u2")
     piece_ends, slot_ends = np.frombuffer(packed.piece_ends, "<u4"), np.frombuffer(packed.slot_ends, "<u4")
     for word in words:
-        found = piece_ends.searchsorted(_places(pieces, word.encode()).astype("<u4"), "right")
-        # A piece that has the word many times must not list its texts as often.
-        found = found[np.diff(found, prepend=0) > 0]
-        has_word = np.zeros_like(kept)
-        has_word[slots[_ranges(slot_ends[found - 1], slot_ends[found])]] = True
+        is_found = np.zeros(len(piece_ends), np.bool_)
+        is_found[piece_ends.searchsorted(_places(pieces, word.encode()), "right")] = True
+        (found,) = is_found[1:].nonzero()
+        has_word = np.zeros(len(kept), np.bool_)
+        has_word.put(slots.take(_ranges(slot_ends.take(found), slot_ends[1:].take(found))), True)
         kept &= has_word
         if not kept.any():
             return
 
 
-def _places(text: NDArray[np.uint8], word: bytes) -> NDArray[np.intp]:
-    places = np.flatnonzero(text == word[0])
-    # The text ends in a space, which no word has, so a match stops before it runs off the end.
+def _places(text: NDArray[np.uint8], word: bytes) -> NDArray[np.uint32]:
+    # The text ends in a space, so no word ends with it.
+    starts = max(len(text) - len(word), 0)
+    starts_here = text[:starts] == word[0]
     for offset in range(1, len(word)):
-        if not len(places):
+        starts_here &= text[offset : starts + offset] == word[offset]
+        if offset > 3 and not starts_here.any():
             break
-        places = places[text[offset:][places] == word[offset]]
-    return places
+    return starts_here.nonzero()[0].astype(np.uint32)
 
 
 def _ranges(starts: NDArray[np.uint32], ends: NDArray[np.uint32]) -> NDArray[np.int64]:
     lengths = (ends - starts).astype(np.int64)
-    return np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+    offsets = (ends - lengths.cumsum()).repeat(lengths)
+    offsets += np.arange(len(offsets))
+    return offsets

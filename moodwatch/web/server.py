@@ -1,5 +1,6 @@
 """Listens on a port and serves an app until told to stop."""
 
+import gc
 import ipaddress
 import socket
 import threading
@@ -46,6 +47,8 @@ class Server:
             server.should_exit = True
 
         threading.Thread(target=exit_on_stop, daemon=True).start()
+        # Or a request would now and then wait while the collector walks every imported module.
+        gc.freeze()
         server.run([self._socket])
 
     def close(self) -> None:
