@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,17 +91,18 @@ class InOrderConsumer(driver.Consumer):
         self.partitions: frozenset[int] | None = None
         self._stored: dict[TP, int] = {}
 
-    def mark_stored(self, run: Run, generation: int | None) -> None:
-        """Call in the order of arrival."""
-        # A rebalance drops queued runs and reads again from the last commit, which must not pass them.
-        if self.flow_active and generation == self.app.consumer_generation_id:
-            self._stored[run.partition] = run.next_offset
+    def mark_stored(self, run: Run) -> None:
+        """Call in the order of arrival.
+
+        A mark outlives a rebalance, or a worker that is evicted during each batch would never get on. That
+        is safe because a rebalance drops only the last runs read, and reading resumes at the last commit.
+        """
+        self._stored[run.partition] = run.next_offset
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         # Faust leaves the flow running in a worker that had no partition, yet empties its queue later.
         self.stop_flow()
         self.partitions = None
-        self._stored.clear()
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
@@ -130,7 +131,12 @@ class InOrderConsumer(driver.Consumer):
         )
 
     def _filter_tps_with_pending_acks(self, topics: Any = None) -> Iterator[TP]:
-        return iter(self._stored)
+        return iter(self._stored.keys() & self.assignment() if self._stored and self.flow_active else ())
+
+    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
+        if succeeded := await super()._commit(offsets):
+            self._stored = {tp: offset for tp, offset in self._stored.items() if offset != offsets.get(tp)}
+        return succeeded
 
     def _new_offset(self, tp: TP) -> int | None:
         return self._stored[tp]

@@ -17,7 +17,6 @@ from typing import Any, TypeVar, cast
 
 import faust
 import mode
-from faust.types import Message
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.kafka_publisher import KafkaPublisher
@@ -88,13 +87,13 @@ class FaustRunner:
         @app.agent(app.topic(self._settings.mentions_topic, value_serializer="raw"), name="mentions")
         async def receive(stream: Any) -> None:
             async for event in stream.noack().events():
-                await inbox.put(event.message)
+                await inbox.put(event.value)
 
         # Starting lasts until the group is joined, and a stop must not wait for that.
         starting = asyncio.create_task(app.start())
         log.info("consuming %s as group %s", self._settings.mentions_topic, self.group)
         consumer = cast(InOrderConsumer, app.consumer)
-        in_hand: deque[tuple[asyncio.Task[None], list[Message]]] = deque()
+        in_hand: deque[tuple[asyncio.Task[None], list[Run]]] = deque()
         try:
             while in_hand or not stop.is_set():
                 if failure := app.crash_reason or (starting.done() and starting.exception()):
@@ -106,9 +105,9 @@ class FaustRunner:
                 # Beside another, only a full batch: small ones cost more for each mention.
                 has_batch = inbox.is_full if in_hand else not inbox.is_empty
                 if has_batch and len(in_hand) < BATCHES_IN_HAND and not stop.is_set():
-                    messages, self._is_behind = inbox.take(), True
-                    delivery = asyncio.to_thread(self._deliver, [_run(each) for each in messages], stop)
-                    in_hand.append((asyncio.create_task(delivery), messages))
+                    runs, self._is_behind = inbox.take(), True
+                    delivery = asyncio.to_thread(self._deliver, runs, stop)
+                    in_hand.append((asyncio.create_task(delivery), runs))
         except Exception as error:
             # Said and signalled first, since stopping Faust hangs while the broker is down.
             log.error("the worker is stopping: %s", error)
@@ -119,15 +118,15 @@ class FaustRunner:
             await app.stop()
 
     async def _acknowledge_first(
-        self, in_hand: deque[tuple[asyncio.Task[None], list[Message]]], consumer: InOrderConsumer
+        self, in_hand: deque[tuple[asyncio.Task[None], list[Run]]], consumer: InOrderConsumer
     ) -> None:
-        delivery, messages = in_hand[0]
+        delivery, runs = in_hand[0]
         await asyncio.wait([delivery], timeout=STOP_CHECK_SECONDS)
         if delivery.done():
             delivery.result()
             in_hand.popleft()
-            for message in messages:
-                consumer.mark_stored(_run(message), message.generation_id)
+            for run in runs:
+                consumer.mark_stored(run)
             self._progress_at = time.monotonic()
 
     def _note_idle(self, consumer: InOrderConsumer) -> None:
@@ -188,10 +187,6 @@ def _patiently(step: Callable[[], T], stop: threading.Event) -> T:
             if stop.wait(pause_seconds):
                 raise
             pause_seconds = min(2 * pause_seconds, MAX_RETRY_SECONDS)
-
-
-def _run(message: Message) -> Run:
-    return cast(Run, message.value)
 
 
 def _credentials(settings: Settings) -> faust.auth.Credentials | None:

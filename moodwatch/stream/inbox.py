@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from faust.types import Message
-
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import from_microseconds, to_microseconds
 from moodwatch.stream.faust_consumer import Run
@@ -23,37 +21,37 @@ class Inbox:
     """While it is full, `put` waits, and that pauses the fetching."""
 
     def __init__(self) -> None:
-        self._messages: list[Message] = []
+        self._runs: list[Run] = []
         self._bytes = 0
-        self._has_messages = asyncio.Event()
+        self._has_runs = asyncio.Event()
         self._has_room = asyncio.Event()
 
     @property
     def is_empty(self) -> bool:
-        return not self._messages
+        return not self._runs
 
     @property
     def is_full(self) -> bool:
         return self._bytes >= BATCH_BYTES
 
-    async def put(self, message: Message) -> None:
-        self._messages.append(message)
-        self._bytes += message.serialized_value_size
-        self._has_messages.set()
+    async def put(self, run: Run) -> None:
+        self._runs.append(run)
+        self._bytes += run.size_bytes
+        self._has_runs.set()
         if self.is_full:
             self._has_room.clear()
             await self._has_room.wait()
 
     async def wait(self, timeout_seconds: float) -> bool:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._has_messages.wait(), timeout_seconds)
+            await asyncio.wait_for(self._has_runs.wait(), timeout_seconds)
         return not self.is_empty
 
-    def take(self) -> list[Message]:
-        messages, self._messages, self._bytes = self._messages, [], 0
-        self._has_messages.clear()
+    def take(self) -> list[Run]:
+        runs, self._runs, self._bytes = self._runs, [], 0
+        self._has_runs.clear()
         self._has_room.set()
-        return messages
+        return runs
 
 
 def records_of(run: Run) -> Iterator[Record | DeadLetter]:

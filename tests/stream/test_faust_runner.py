@@ -1,14 +1,21 @@
+import asyncio
 import json
-from contextlib import closing
+import threading
+from contextlib import ExitStack, closing
 
 import pytest
+from aiokafka import AIOKafkaProducer
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import MemberToRemove
 from msgspec.structs import replace
 
-from moodwatch.ingest.kafka_topics import connect_admin
+from moodwatch.errors import MoodwatchError
+from moodwatch.ingest.kafka_publisher import KafkaPublisher
+from moodwatch.ingest.kafka_topics import connect_admin, ensure_topics
 from moodwatch.mention import Mention
-from tests.pipeline import GOOD, dead_letters, stored, totals
+from tests.pipeline import BAD, GOOD, dead_letters, stored, totals
 from tests.stream.conftest import faust_worker
+from tests.support import wait_for
 
 pytestmark = pytest.mark.kafka
 
@@ -110,3 +117,70 @@ def test_records_lost_to_retention_are_counted_and_the_rest_go_on(kafka_settings
         settle()
     assert processor.metrics.registry.get_sample_value("moodwatch_worker_expired_records_total") == 7
     assert count(store) == 5
+
+
+def test_a_scored_mention_is_delivered_before_its_record_is_committed(
+    kafka_settings, processor, produce, store, monkeypatch
+):
+    settings = replace(kafka_settings, scored_topic=f"{kafka_settings.mentions_topic}.scored")
+    produce(record(id="1", text=f"{BAD} me@example.com") + b"\n" + record(id="2", deleted=True))
+    with monkeypatch.context() as patch:
+        patch.setattr(KafkaPublisher, "publish_scored", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError), faust_worker(processor, settings) as settle:
+            settle()
+    assert count(store) == 1
+    with faust_worker(processor, settings) as settle:
+        settle()
+    mention, deletion = sorted(map(json.loads, read_topic(settings, settings.scored_topic, 2)), key=len)[::-1]
+    assert (mention["id"], mention["text"], mention["sentiment"]) == ("1", f"{BAD} [email]", "negative")
+    assert deletion == {"source": "file", "id": "2", "deleted": True}
+
+
+def test_the_scored_topic_cannot_feed_the_mentions_topic(kafka_settings):
+    with pytest.raises(MoodwatchError, match="must all differ"):
+        ensure_topics(replace(kafka_settings, scored_topic=kafka_settings.mentions_topic))
+
+
+@pytest.mark.parametrize("compression", ["gzip", "lz4", "zstd", "snappy"])
+def test_a_batch_that_unpacks_past_the_limit_is_set_aside_in_any_codec(
+    kafka_settings, processor, publisher, store, monkeypatch, compression
+):
+    async def send():
+        async with AIOKafkaProducer(
+            bootstrap_servers=kafka_settings.broker, compression_type=compression
+        ) as own:
+            for value in (record(id="1"), record(id="2", padding=" " * 20_000), record(id="3")):
+                await own.send_and_wait(kafka_settings.mentions_topic, value, partition=0)
+
+    monkeypatch.setattr("moodwatch.stream.unpacking.MAX_BATCH_BYTES", 10_000)
+    asyncio.run(send())
+    with faust_worker(processor, kafka_settings) as settle:
+        settle()
+    assert {row.id for row in stored(store)} == {"1", "3"}
+    (letter,) = dead_letters(store)
+    assert "offsets 1 to 1 unpacks to over 10,000 bytes" in letter.reason
+
+
+def test_a_batch_that_outlasts_a_rebalance_is_committed(
+    kafka_settings, processor, produce, store, monkeypatch
+):
+    def process_slowly(records):
+        calls.append(len(records))
+        may_finish[len(calls) > 1].wait()
+        return process(records)
+
+    calls, may_finish, process = [], (threading.Event(), threading.Event()), processor.process_records
+    monkeypatch.setattr(processor, "process_records", process_slowly)
+    produce(record())
+    group = f"moodwatch-{store.id}"
+    with faust_worker(processor, kafka_settings) as settle, ExitStack() as afterwards:
+        afterwards.callback(lambda: [event.set() for event in may_finish])
+        wait_for(lambda: calls)
+        with closing(connect_admin(kafka_settings)) as admin:
+            members = lambda: {m["member_id"] for m in admin.describe_groups([group])[group]["members"]}  # noqa: E731
+            evicted = members()
+            admin.remove_group_members(group, [MemberToRemove(member_id=member) for member in evicted])
+            wait_for(lambda: members() - evicted)
+        # The record is read again and that batch never ends, so only the first can move the offset.
+        may_finish[0].set()
+        settle()
