@@ -199,7 +199,7 @@ def record_poll(
 ) -> None:
     values: dict[str, object] = {
         outcome: feeds.c[outcome] + 1,
-        "errors": feeds.c.errors + retries + (error is not None),
+        "errors": feeds.c.errors + retries + int(error is not None),
         "last_attempt_at": to_microseconds(now),
         "last_error": error,
         "consecutive_failures": feeds.c.consecutive_failures + 1 if error else 0,
