@@ -18,6 +18,8 @@ FILE_ROWS = 10_000
 TRAINING_ROWS = 2_000
 FORMATS = ("csv", "tsv", "json", "jsonl", "jsonl.gz", "parquet", "xlsx", "txt")
 NO_FASTER_THAN_INPUT = Target(10, at_most=True)
+# `release` gives its verdict as its exit status.
+_FINE_STATUSES = (0, 3, 4)
 _READ = "import sys, moodwatch.ingest.files as files; sum(1 for _ in files.read_mentions(sys.argv[1]))"
 
 
@@ -98,7 +100,7 @@ def _command(name: str, arguments: dict[int, list[object]]) -> Figure:
 
 
 def _grown(name: str, commands: dict[int, Sequence[object]]) -> Figure:
-    usages = {size: run(*command) for size, command in commands.items()}
+    usages = {size: run(*command, statuses=_FINE_STATUSES) for size, command in commands.items()}
     (few, small), (many, large) = usages.items()
     each = (large.cpu_seconds - small.cpu_seconds) / (many - few) * 1e6
     sizes = (

@@ -31,7 +31,7 @@ def require(condition: object, failure: str) -> None:
         sys.exit(f"FAILED: {failure}")
 
 
-def run(*command: object) -> Usage:
+def run(*command: object, statuses: Sequence[int] = (0,)) -> Usage:
     """Peak memory is read while the process lives: its exit status would include ours before the fork."""
     began, peak = time.monotonic(), 0.0
     with started(command) as process:
@@ -41,7 +41,7 @@ def run(*command: object) -> Usage:
             pid, status, usage = os.wait4(process.pid, os.WNOHANG)
             if pid:
                 process.returncode = os.waitstatus_to_exitcode(status)
-                require(process.returncode == 0, f"{process.args!r} exited with {process.returncode}")
+                require(process.returncode in statuses, f"{process.args!r} exited with {process.returncode}")
                 return Usage(usage.ru_utime + usage.ru_stime, time.monotonic() - began, peak)
             time.sleep(0.004)
 
