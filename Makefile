@@ -16,7 +16,7 @@ kafka:
 	deploy/kafka/start.sh
 
 test: $(VENV)/.developing
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from moodwatch.cli import options
+from moodwatch.cli.devices import with_device_for
 from moodwatch.cli.file_options import file_options
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def import_file(
     from moodwatch.store.database import Store
     from moodwatch.stream.processor import Processor
 
-    settings = load_settings(config, **flags)
+    settings = with_device_for(file, load_settings(config, **flags))
     with Store(settings.store) as store:
         totals = load_file(Processor.configured(store, settings), file, file_options)
     summary = ", ".join(f"{count:,} {name}" for name, count in totals.items() if count or name == "added")

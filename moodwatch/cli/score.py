@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from moodwatch.cli import options
+from moodwatch.cli.devices import with_device_for
 from moodwatch.cli.file_options import file_options
 from moodwatch.errors import MoodwatchError
 from moodwatch.mention import Mention
@@ -45,7 +46,7 @@ def score(
     """
     from moodwatch.scoring.scorer import Scorer
 
-    settings = load_settings(config, model=model, device=device)
+    settings = with_device_for(file, load_settings(config, model=model, device=device))
     scorer = Scorer(settings.model, settings.device)
     printer = _Printer(scorer, explain)
     file_options = file_options.for_features(scorer.feature_names)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import click
 
 from moodwatch.cli import options
+from moodwatch.cli.devices import with_device_for
 from moodwatch.cli.file_options import file_options
 from moodwatch.cli.mentions import load_file
 from moodwatch.errors import MoodwatchError
@@ -171,7 +172,7 @@ def backtest(
     from moodwatch.store.database import Store
     from moodwatch.stream.processor import Processor
 
-    settings = load_settings(config, **flags)
+    settings = with_device_for(file, load_settings(config, **flags))
     scorer = cast("Scorer", _ReadsNothing()) if by == "stars" else Scorer(settings.model, settings.device)
     # A store of its own gives repeats, edits and deletions the meaning they have in the monitor.
     with TemporaryDirectory(prefix="moodwatch-") as folder, Store(Path(folder, "backtest.db")) as store:
