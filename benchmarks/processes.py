@@ -68,7 +68,8 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
 
 def megabytes(process: subprocess.Popen[bytes], measure: str) -> float:
     """VmRSS is what it holds now, and VmHWM the most that it has held."""
-    return int(Path(f"/proc/{process.pid}/status").read_text().split(f"{measure}:")[1].split()[0]) / 1024
+    kibibytes = Path(f"/proc/{process.pid}/status").read_text().split(f"{measure}:")[1].split()[0]
+    return int(kibibytes) * 1024 / 1e6
 
 
 @contextmanager

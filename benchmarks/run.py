@@ -22,7 +22,7 @@ from pathlib import Path
 from benchmarks import commands, pipeline
 from benchmarks.figures import Figure, Target, row, table
 from benchmarks.processes import require, say
-from benchmarks.workload import STORED_MENTIONS, Workload
+from benchmarks.workload import Workload
 from tests.kafka_broker import kafka_broker
 
 PARTS = ("scoring", "start-up", "growth", "pages", "rates", "repeats", "latency", "memory")
@@ -43,10 +43,8 @@ def scoring(workload: Workload) -> Iterator[Figure]:
 
 def pages(workload: Workload) -> Iterator[Figure]:
     """It prints a table of its own, and fails if a page is too slow."""
-    count = workload.size(STORED_MENTIONS)
-    (kept := workload.cache / f"pages-{count}").mkdir(exist_ok=True)
     with workload.full_store() as store:
-        subprocess.run(_module("pages", store, "--mentions", count, "--keep", kept), check=True)
+        subprocess.run(_module("pages", store), check=True)
     return iter(())
 
 

@@ -29,6 +29,7 @@ class Database(Protocol):
     """What differs between SQLite and PostgreSQL in opening a store and starting a transaction."""
 
     engine: Engine
+    writing_engine: Engine
     path: Path | None
     name: str
     location: str
@@ -79,7 +80,8 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """The only writer, of any process, until the block ends; durable once it has. Do not nest."""
-        with self._write_lock, self._transaction(self._database.begin_writing) as connection:
+        begin, engine = self._database.begin_writing, self._database.writing_engine
+        with self._write_lock, self._transaction(begin, engine) as connection:
             yield connection
 
     @contextmanager
@@ -103,6 +105,7 @@ class Store:
 
     def close(self) -> None:
         self._database.engine.dispose()
+        self._database.writing_engine.dispose()
 
     def __enter__(self) -> Self:
         return self
@@ -128,21 +131,21 @@ class Store:
                 migrations.upgrade(connection)
 
     @contextmanager
-    def _transaction(self, begin: Sequence[str]) -> Iterator[Connection]:
+    def _transaction(self, begin: Sequence[str], engine: Engine | None = None) -> Iterator[Connection]:
         try:
             with ExitStack() as transaction:
-                yield self._begin(begin, transaction)
+                yield self._begin(engine or self._database.engine, begin, transaction)
         except DBAPIError as error:
             if (trouble := self._database.trouble(error)) is None:
                 raise
             raise StoreError(f"cannot use the store {self.name}: {trouble}") from error
 
-    def _begin(self, statements: Sequence[str], transaction: ExitStack) -> Connection:
+    def _begin(self, engine: Engine, statements: Sequence[str], transaction: ExitStack) -> Connection:
         started = time.monotonic()
         while True:
             try:
                 with ExitStack() as attempt:
-                    connection = attempt.enter_context(self._database.engine.begin())
+                    connection = attempt.enter_context(engine.begin())
                     for statement in statements:
                         connection.exec_driver_sql(statement).close()
                     transaction.push(attempt.pop_all())

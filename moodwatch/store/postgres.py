@@ -72,6 +72,7 @@ class PostgreSQL:
             "SET LOCAL lock_timeout = '60s'",
         )
         event.listen(self.engine, "connect", self._configure)
+        self.writing_engine = self.engine
 
     def is_locked(self, error: DBAPIError) -> bool:
         return isinstance(error.orig, psycopg.errors.LockNotAvailable)

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from sqlalchemy import URL, create_engine, event
+from sqlalchemy import URL, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError, DBAPIError, OperationalError
 
 from moodwatch.store.errors import StoreError
@@ -16,7 +16,7 @@ _PRAGMAS = (
     "synchronous=FULL",
     # A deleted text must not linger in free pages.
     "secure_delete=ON",
-    "cache_size=-65536",
+    "cache_size=-32768",
     "wal_autocheckpoint=20000",
 )
 
@@ -36,22 +36,29 @@ class SQLite:
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(f"cannot create the store {path}: {error}") from error
-        self.engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
-            # Error messages would otherwise copy review text into logs.
-            hide_parameters=True,
-            # Reusing the latest connection keeps one page cache warm instead of filling several.
-            pool_use_lifo=True,
-            max_overflow=-1,
-        )
-        event.listen(self.engine, "connect", _configure)
+        self.engine = _engine(path)
+        # A connection drops its page cache whenever another has written, so one does all the writing.
+        self.writing_engine = _engine(path)
 
     def is_locked(self, error: DBAPIError) -> bool:
         return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
 
     def trouble(self, error: DBAPIError) -> str | None:
         return str(error.orig) if type(error) in (DatabaseError, OperationalError) else None
+
+
+def _engine(path: Path) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None},
+        # Error messages would otherwise copy review text into logs.
+        hide_parameters=True,
+        # Reusing the latest connection keeps one page cache warm instead of filling several.
+        pool_use_lifo=True,
+        max_overflow=-1,
+    )
+    event.listen(engine, "connect", _configure)
+    return engine
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
