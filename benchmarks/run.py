@@ -10,6 +10,7 @@ import argparse
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -68,6 +69,8 @@ def _parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = _parse_arguments()
+    # So that the broker and the workers are stopped too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     workload = Workload(arguments.data, arguments.cache, arguments.scale)
     results = arguments.json or workload.cache / time.strftime("results-%Y%m%d-%H%M%S.json")
     figures: list[tuple[str, Figure]] = []
