@@ -97,7 +97,8 @@ def _store(store: "Store") -> str:
     with store.writing() as connection:
         stored = sum(getattr(row, name) for row in stream_totals(connection) for name in SENTIMENTS)
         letters = count_dead_letters(connection)
-    return f"{store.path.resolve() if store.path else store.name} has {stored:,} mentions and {letters:,} dead letters"
+    place = store.path.resolve() if store.path else store.name
+    return f"{place} has {stored:,} mentions and {letters:,} dead letters"
 
 
 def _alerts(settings: "Settings", store: "Store") -> str:

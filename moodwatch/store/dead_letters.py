@@ -10,6 +10,7 @@ from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Row, Table
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import to_microseconds
 from moodwatch.store.dialect import among, insert
+from moodwatch.store.erased import forgotten_letters
 from moodwatch.store.schema import dead_letters, deletions, metadata
 
 removals = Table("dead_letter_removals", metadata, Column("letters", BigInteger, nullable=False))
@@ -22,13 +23,14 @@ def letter_key(letter: DeadLetter) -> str:
 def add_dead_letters(connection: Connection, letters: Sequence[DeadLetter]) -> None:
     """Adding the same letter again changes nothing, and one about a deleted mention keeps no text."""
     received_at = to_microseconds(datetime.now(UTC))
+    forgotten = forgotten_letters(connection, letters)
     rows = [
         {
             "key": letter_key(letter),
             "received_at": received_at,
             "origin": letter.origin,
             "reason": letter.reason,
-            "payload": "" if _is_deleted(connection, letter) else letter.payload,
+            "payload": "" if letter in forgotten or _is_deleted(connection, letter) else letter.payload,
             "source": letter.source,
             "id": letter.id,
         }

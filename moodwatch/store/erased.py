@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, exists, select
 
+from moodwatch.dead_letter import DeadLetter
+from moodwatch.mention import Mention
 from moodwatch.store.dialect import among
 from moodwatch.store.keys import candidates, ids_by_source
 from moodwatch.store.revision import Revision
@@ -32,19 +34,39 @@ PAGE_ROWS = 5_000
 PAUSE_SECONDS = 0.06
 
 
-def key_digest(revision: Revision) -> str:
+class _Named(msgspec.Struct):
+    subject: str = Mention(text="").subject
+
+
+def key_digest(subject: str | None, source: str | None, mention_id: str | None) -> str:
     """A hash, since an id can name the author."""
-    return hashlib.blake2b(msgspec.json.encode(revision[:3]), digest_size=16).hexdigest()
+    return hashlib.blake2b(msgspec.json.encode((subject, source, mention_id)), digest_size=16).hexdigest()
+
+
+def subject_in(payload: str) -> str | None:
+    """The subject of a dead letter, unless it is too broken to tell."""
+    try:
+        return msgspec.json.decode(payload, type=_Named).subject
+    except (ValueError, RecursionError):
+        return None
+
+
+def forgotten_letters(connection: Connection, letters: Sequence[DeadLetter]) -> set[DeadLetter]:
+    digests = {
+        letter: key_digest(subject_in(letter.payload), letter.source, letter.id)
+        for letter in letters
+        if letter.id
+    }
+    gone = _forgotten_among(connection, list(digests.values())) if digests else set()
+    return {letter for letter, digest in digests.items() if digest in gone}
 
 
 def without_erased(connection: Connection, revisions: Sequence[Revision]) -> Sequence[Revision]:
     """Those that neither were forgotten nor would restore an expired text."""
     has_forgotten, has_expired = connection.execute(_WHAT_WAS_ERASED).one()
     if has_forgotten:
-        digests = [key_digest(revision) for revision in revisions]
-        gone = set(
-            connection.scalars(select(forgotten).where(among(connection, forgotten.c.digest, digests)))
-        )
+        digests = [key_digest(*revision[:3]) for revision in revisions]
+        gone = _forgotten_among(connection, digests)
         revisions = [one for one, digest in zip(revisions, digests, strict=True) if digest not in gone]
     if has_expired:
         query = select(mentions.c.subject, mentions.c.source, mentions.c.id, mentions.c.revised_at)
@@ -52,6 +74,10 @@ def without_erased(connection: Connection, revisions: Sequence[Revision]) -> Seq
         times = {row[:3]: row.revised_at for row in connection.execute(expired)}
         revisions = [one for one in revisions if one[:3] not in times or _is_later(one, times[one[:3]])]
     return revisions
+
+
+def _forgotten_among(connection: Connection, digests: list[str]) -> set[str]:
+    return set(connection.scalars(select(forgotten).where(among(connection, forgotten.c.digest, digests))))
 
 
 def _is_later(revision: Revision, stored_time: int | None) -> bool:

@@ -5,16 +5,15 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, select, true, update
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.mention import Mention
 from moodwatch.store.aggregates import AggregateChanges
 from moodwatch.store.bulk import insert_rows
 from moodwatch.store.database import Store
 from moodwatch.store.detectors import checkpoints, detectors, summaries
 from moodwatch.store.dialect import Insert, among
-from moodwatch.store.erased import BLANK_LETTER, PAGE_ROWS, PAUSE_SECONDS, forgotten, key_digest
+from moodwatch.store.erased import BLANK_LETTER, PAGE_ROWS, PAUSE_SECONDS, forgotten, key_digest, subject_in
 from moodwatch.store.incidents import incidents, notifications
 from moodwatch.store.keys import ids_by_source, with_ids
 from moodwatch.store.revision import COLUMNS, Revision
@@ -23,7 +22,6 @@ from moodwatch.store.sources import feed_revisions, feeds
 
 # A shorter text could be anyone's.
 _DISTINCTIVE_CHARACTERS = 30
-_DEFAULT_SUBJECT = Mention(text="").subject
 
 
 class Erased(NamedTuple):
@@ -53,13 +51,15 @@ def forget_mentions(
                 "`moodwatch mentions --search WORDS` shows ids"
             )
         _remove(connection, named)
-        letters = _blank_letters(connection, its_letters)
+        letters = _blank_letters(connection, its_letters, _may_be_of(subject))
         # Input too broken to have an id can still quote one, or the text.
         quotes = [json.dumps(mention_id) for mention_id in ids]
         for text in (row.text for row in found if len(row.text) >= _DISTINCTIVE_CHARACTERS):
             quotes += [text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]]
-        letters += _blank_where(
-            connection, lambda letter: letter.id is None and any(quote in letter.payload for quote in quotes)
+        letters += _blank_letters(
+            connection,
+            dead_letters.c.id.is_(None),
+            lambda letter: any(quote in letter.payload for quote in quotes),
         )
     return Erased(len(found), letters)
 
@@ -76,7 +76,7 @@ def forget_subject(store: Store, subject: str) -> Erased:
             count += len(removed)
             for source, ids in ids_by_source(removed).items():
                 named = (dead_letters.c.source == source) & among(connection, dead_letters.c.id, ids)
-                letters += _blank_letters(connection, named)
+                letters += _blank_letters(connection, named, _may_be_of(subject))
             # Each time, or the detector would find incidents in what is left of the history.
             _drop_signals(connection, subject)
             if len(removed) < PAGE_ROWS:
@@ -108,12 +108,16 @@ def _remove(connection: Connection, which: ColumnElement[bool]) -> list[Revision
     removed = [
         Revision._make(row) for row in connection.execute(delete(mentions).where(which).returning(*COLUMNS))
     ]
-    insert_rows(connection, forgotten, ["digest"], [(key_digest(row),) for row in removed], _keep_first)
+    _remember(connection, [key_digest(*row[:3]) for row in removed])
     changes = AggregateChanges()
     for row in removed:
         changes.count(row, -1)
     changes.write(connection)
     return removed
+
+
+def _remember(connection: Connection, digests: Collection[str]) -> None:
+    insert_rows(connection, forgotten, ["digest"], [(digest,) for digest in digests], _keep_first)
 
 
 def _keep_first(statement: Insert) -> Insert:
@@ -137,30 +141,34 @@ def _drop_the_rest(connection: Connection, subject: str) -> int:
         connection.execute(delete(table).where(table.c.feed.in_(retired)))
     for table in (buckets, streams):
         connection.execute(delete(table).where(table.c.subject == subject))
-    fields = [
-        f'"subject"{colon}{json.dumps(subject, ensure_ascii=escaped)}'
-        for colon in (":", ": ")
-        for escaped in (True, False)
-    ]
+    escapings = {json.dumps(subject, ensure_ascii=escaped) for escaped in (True, False)}
+    fields = [f'"subject"{colon}{name}' for colon in (":", ": ") for name in escapings]
 
     def is_about_it(letter: Row[Any]) -> bool:
-        if letter.origin in its_feeds or any(field in letter.payload for field in fields):
+        if letter.origin in its_feeds:
             return True
-        return (
-            subject == _DEFAULT_SUBJECT
-            and letter.payload.startswith("{")
-            and '"subject"' not in letter.payload
-        )
+        named = subject_in(letter.payload)
+        return named == subject if named else any(field in letter.payload for field in fields)
 
-    return _blank_where(connection, is_about_it)
+    return _blank_letters(connection, true(), is_about_it)
 
 
-def _blank_where(connection: Connection, is_about_it: Callable[[Row[Any]], bool]) -> int:
-    letters = select(dead_letters).where(dead_letters.c.payload != "").execution_options(yield_per=1_000)
-    keys = [letter.key for letter in connection.execute(letters) if is_about_it(letter)]
-    return _blank_letters(connection, among(connection, dead_letters.c.key, keys))
+def _blank_letters(
+    connection: Connection, among_these: ColumnElement[bool], is_about_it: Callable[[Row[Any]], bool]
+) -> int:
+    query = select(dead_letters).where(among_these, dead_letters.c.payload != "")
+    keys, digests = [], set()
+    for letter in filter(is_about_it, connection.execute(query.execution_options(yield_per=1_000))):
+        keys.append(letter.key)
+        if letter.id:
+            digests.add(key_digest(subject_in(letter.payload), letter.source, letter.id))
+    _remember(connection, digests)
+    connection.execute(
+        update(dead_letters).where(among(connection, dead_letters.c.key, keys)).values(BLANK_LETTER)
+    )
+    return len(keys)
 
 
-def _blank_letters(connection: Connection, which: ColumnElement[bool]) -> int:
-    blanking = update(dead_letters).where(which, dead_letters.c.payload != "").values(BLANK_LETTER)
-    return connection.execute(blanking).rowcount
+def _may_be_of(subject: str | None) -> Callable[[Row[Any]], bool]:
+    """An id can belong to another subject's mention as well."""
+    return lambda letter: subject is None or subject_in(letter.payload) in (subject, None)

@@ -100,8 +100,7 @@ def test_the_incident_pages_once_with_its_share_and_a_link_that_opens(live):
     assert re.search(r"\d% of mentions are negative", page["annotations"]["description"])
     link = page["annotations"]["link"]
     assert link.startswith(f"{PUBLIC_URL}/incidents/")
-    # The first evidence loads NLTK, which is slow beside scikit-learn on a busy machine.
-    evidence = live.moodwatch.get(link.removeprefix(PUBLIC_URL), timeout=300)
+    evidence = live.moodwatch.get(link.removeprefix(PUBLIC_URL))
     assert BAD_VERSION in evidence.raise_for_status().text
 
 

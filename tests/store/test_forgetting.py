@@ -64,6 +64,14 @@ def test_an_id_that_different_mentions_share_needs_a_subject_and_spares_the_othe
     assert {row.text for row in stored(store)} == {"theirs", "a third"}
 
 
+def test_a_forgotten_dead_letter_stays_blank_wherever_it_comes_from_and_spares_another_subjects(store):
+    mine, theirs = complaint(1, "zanzibar", subject="a"), complaint(1, "theirs", subject="b")
+    save(store, letters=[DeadLetter.of(mention, "refused") for mention in (mine, theirs)])
+    assert "0 mentions and 1 dead letter" in moodwatch(store, "forget", 1, "--subject", "a").stdout
+    save(store, mine, letters=[DeadLetter.of(mine, "refused", "renamed.csv:2")])
+    assert (holds(store, "zanzibar"), holds(store, "theirs")) == (False, True)
+
+
 def test_one_post_under_two_subjects_goes_from_both(store):
     save(store, complaint(1, subject="a"), complaint(1, subject="b"))
     assert "2 mentions" in moodwatch(store, "forget", 1).stdout
