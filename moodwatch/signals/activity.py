@@ -48,7 +48,9 @@ class Activity:
 
     def version_counts(self) -> Iterator[VersionCount]:
         names = [self.scan.names(field) for field in _GROUPS]
-        keys = np.zeros(len(self.times), np.uint32 if prod(map(len, names)) < 2**32 else np.uint64)
+        keys: NDArray[Any] = np.zeros(
+            len(self.times), np.uint32 if prod(map(len, names)) < 2**32 else np.uint64
+        )
         for field, known in zip(_GROUPS, names, strict=True):
             keys *= len(known)
             keys += self._columns[field]

@@ -9,10 +9,12 @@ import msgspec
 from moodwatch.mention import optional_time, to_microseconds
 from moodwatch.signals.activity import Activity
 from moodwatch.signals.detector import DAY
+from moodwatch.store.detectors import Stream
+from moodwatch.store.history import last_came_from_file
 from moodwatch.store.sources import SourceHealth
 
 # The worst first. `silent` is for a source that nothing polls, such as a producer of your own.
-State = Literal["stale", "failing", "silent", "waiting", "ok"]
+State = Literal["stale", "failing", "silent", "waiting", "ok", "imported"]
 STATES: tuple[State, ...] = get_args(State)
 
 _SILENT_AFTER_USUAL_GAPS = 10
@@ -38,6 +40,8 @@ def freshness(activity: Activity, feeds: Sequence[SourceHealth], now: datetime) 
     def state(source: str) -> State:
         if source in worst_feeds:
             return _feed_state(worst_feeds[source], now)
+        if last_came_from_file(activity.scan.connection, Stream(activity.subject, source)):
+            return "imported"
         if source not in latest:
             return "silent"
         usual_gap = (latest[source] - earliest[source]) / counts[source]

@@ -87,13 +87,9 @@ class Monitor:
         started = time.thread_time()
         with self._store.reading() as connection:
             shown = busiest_subjects(connection, to_microseconds(now) - RECENT, MAX_SUBJECTS)
-            fresh = {
-                subject: msgspec.json.encode(
-                    summarise(connection, subject, self._topics, to_microseconds(now))
-                ).decode()
-                for subject in shown
-                if expired or subject in self._unsummarised
-            }
+            due = [subject for subject in shown if expired or subject in self._unsummarised]
+            summaries = summarise(connection, due, self._topics, to_microseconds(now))
+        fresh = {subject: msgspec.json.encode(summary).decode() for subject, summary in summaries.items()}
         seconds = time.thread_time() - started
         with self._detection.writing(clock) as connection:
             save_summaries(connection, fresh, keep=shown)

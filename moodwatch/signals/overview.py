@@ -1,6 +1,6 @@
 """How each subject is doing: what the page's overview shows."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from sqlalchemy import Connection
 
-from moodwatch.mention import SENTIMENTS, from_microseconds, optional_time, to_microseconds
+from moodwatch.mention import from_microseconds, optional_time, to_microseconds
 from moodwatch.settings import Settings
 from moodwatch.signals.activity import Activity
 from moodwatch.signals.detector import DAY, HOUR
@@ -18,15 +18,15 @@ from moodwatch.signals.incidents import Incident, incidents_of
 from moodwatch.signals.releases import Release, Versions
 from moodwatch.signals.timeline import Timeline, timeline
 from moodwatch.signals.topics import Topics
-from moodwatch.store.aggregates import stream_totals
 from moodwatch.store.detectors import baselines, last_run
+from moodwatch.store.history import subject_sizes
 from moodwatch.store.incidents import find_incidents
 from moodwatch.store.scan import Scan
 from moodwatch.store.search import Search, as_filter
 from moodwatch.store.sources import SourceHealth, source_health
 
 Period = Literal["24h", "7d", "30d", "90d", "all"]
-Status = Literal["incident", "source-down", "silent", "learning", "calm"]
+Status = Literal["incident", "source-down", "silent", "imported", "learning", "calm"]
 
 SUBJECTS_PER_PAGE = 5
 _PERIODS = {"24h": DAY, "7d": 7 * DAY, "30d": 30 * DAY, "90d": 90 * DAY}
@@ -62,14 +62,12 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
 
 def ranked_subjects(connection: Connection, feeds: Sequence[SourceHealth], now: datetime) -> list[str]:
     """Those with an open incident first, then those with a stale source, then the largest."""
-    sizes: Counter[str] = Counter()
-    for row in stream_totals(connection):
-        sizes[row.subject] += sum(getattr(row, sentiment) for sentiment in SENTIMENTS)
+    sizes = subject_sizes(connection)
     troubled = {row.subject for row in find_incidents(connection, open_only=True)}
     stale = {feed.subject for feed in feeds if feed.stale_at <= now}
     return sorted(
-        {*+sizes, *(feed.subject for feed in feeds)},
-        key=lambda subject: (subject not in troubled, subject not in stale, -sizes[subject], subject),
+        {*sizes, *(feed.subject for feed in feeds)},
+        key=lambda subject: (subject not in troubled, subject not in stale, -sizes.get(subject, 0), subject),
     )
 
 
@@ -164,6 +162,8 @@ def _status(sources: Sequence[Freshness], baseline: float | None) -> Status:
         return "source-down"
     if "silent" in states:
         return "silent"
+    if states == {"imported"}:
+        return "imported"
     return "learning" if baseline is None else "calm"
 
 

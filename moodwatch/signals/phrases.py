@@ -59,7 +59,9 @@ def rising_phrases(current: Sequence[Said], baseline: Sequence[Said]) -> Rising:
     expected = (among_all + among_complaints) / 2
     # Among many complaints, some two share a rare word by chance.
     frequent = np.flatnonzero(counts >= (2 if len(distinct) < 20 else 3))
-    scores = zip(frequent, map(surprise, counts[frequent].tolist(), expected[frequent].tolist()), strict=True)
+    scores = zip(
+        frequent.tolist(), map(surprise, counts[frequent].tolist(), expected[frequent].tolist()), strict=True
+    )
     risen = {
         uses.stems(phrase): _Risen(phrase, score, int(counts[phrase]))
         for phrase, score in scores

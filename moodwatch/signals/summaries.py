@@ -1,6 +1,8 @@
 """The topic and version counts behind gauges. The monitor works them out, so that a scrape only reads."""
 
+import operator
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import msgspec
 from sqlalchemy import Connection
@@ -9,7 +11,8 @@ from moodwatch.mention import SENTIMENTS
 from moodwatch.signals.detector import DAY, HOUR
 from moodwatch.signals.releases import Versions, version_key
 from moodwatch.signals.topics import Topics
-from moodwatch.store.history import complaints_since, streams_of, version_counts
+from moodwatch.store.history import version_counts
+from moodwatch.store.scan import Columns, Condition, Filter, Scan
 
 WINDOWS = {"1h": HOUR, "24h": DAY, "7d": 7 * DAY}
 RECENT = WINDOWS["7d"]
@@ -27,25 +30,33 @@ class Summary(msgspec.Struct):
     worse: dict[str, bool]
 
 
-def summarise(connection: Connection, subject: str, topics: Topics, now: int) -> Summary:
-    versions = _recent_versions(connection, subject, now)
-    worse = {}
-    if versions:
-        all_time = Versions(subject, version_counts(connection, subject))
-        worse = {version: all_time.judge(version).verdict == "worse" for version in _current(versions)}
-    return Summary(_topic_counts(connection, subject, topics, now), versions, worse)
+def summarise(
+    connection: Connection, subjects: Sequence[str], topics: Topics, now: int
+) -> dict[str, Summary]:
+    if not subjects:
+        return {}
+    scan = Scan(connection, topics)
+    recent = [Condition("time", operator.ge, now - RECENT), Condition("sentiment", operator.ne, "positive")]
+    complaints = scan.select(Filter(recent), "subject", "time", "topics")
+    summaries = {}
+    for subject in subjects:
+        versions = _recent_versions(connection, subject, now)
+        worse = {}
+        if versions:
+            all_time = Versions(subject, version_counts(connection, subject))
+            worse = {version: all_time.judge(version).verdict == "worse" for version in _current(versions)}
+        summaries[subject] = Summary(_topic_counts(scan, complaints, subject, now), versions, worse)
+    return summaries
 
 
-def _topic_counts(
-    connection: Connection, subject: str, topics: Topics, now: int
-) -> dict[str, dict[str, int]]:
-    counts = {topic: dict.fromkeys(WINDOWS, 0) for topic in topics.names}
-    for stream in streams_of(connection, subject):
-        for time, text in complaints_since(connection, stream, now - RECENT):
-            for topic in topics.of(text):
-                for window, length in WINDOWS.items():
-                    counts[topic][window] += time >= now - length
-    return counts
+def _topic_counts(scan: Scan, complaints: Columns, subject: str, now: int) -> dict[str, dict[str, int]]:
+    is_ours = complaints["subject"] == scan.code("subject", subject)
+    times, bits = complaints["time"][is_ours], complaints["topics"][is_ours]
+    within = {window: bits[times >= now - length] for window, length in WINDOWS.items()}
+    return {
+        topic: {window: int(scan.on_topic(within[window], topic).sum()) for window in WINDOWS}
+        for topic in scan.topics.names
+    }
 
 
 def _recent_versions(connection: Connection, subject: str, now: int) -> dict[str, dict[str, int]]:

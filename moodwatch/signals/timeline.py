@@ -54,7 +54,7 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
 def timeline(
     activity: Activity, start: int, end: int, baseline_share: float | None, incidents: Sequence[Incident]
 ) -> Timeline:
-    step = _step(end - start, np.count_nonzero((activity.times >= start) & (activity.times <= end)))
+    step = _step(end - start, int(np.count_nonzero((activity.times >= start) & (activity.times <= end))))
     start -= start % step
     steps = (end - start) // step + 1
     # As many steps again before the first, to steady it.

@@ -1,6 +1,8 @@
 """Reads mentions back in event time, for the detector, evidence and release verdicts."""
 
+import operator
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
@@ -117,13 +119,16 @@ def excerpts_by_number(connection: Connection, numbers: Sequence[int]) -> list[E
     )
 
 
-def complaints_since(connection: Connection, stream: Stream, start: int) -> Iterable[tuple[int, str]]:
-    """Time and text of each mention that is not positive."""
-    return connection.execute(
-        select(_TIME, _EXCERPT)
-        .where(stream.rows_of(mentions), start <= _TIME, mentions.c.sentiment != "positive")
-        .execution_options(yield_per=5_000)
-    )
+def subject_sizes(connection: Connection) -> dict[str, int]:
+    """The number of current mentions, for each subject that has any."""
+    size = func.sum(reduce(operator.add, (streams.c[sentiment] for sentiment in SENTIMENTS)))
+    query = select(streams.c.subject, size).group_by(streams.c.subject).having(size > 0)
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
+def last_came_from_file(connection: Connection, stream: Stream) -> bool:
+    query = select(mentions.c.fetched_at).where(stream.rows_of(mentions))
+    return connection.scalar(query.order_by(_TIME.desc().nulls_last()).limit(1)) is None
 
 
 def version_counts(connection: Connection, subject: str, start: int | None = None) -> Iterator[VersionCount]:

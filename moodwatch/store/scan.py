@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from moodwatch.store.schema import mentions
 from moodwatch.store.search_fields import FIELDS, NAME, TOPIC_BITS, TopicFinder, topic_bits
-from moodwatch.store.search_index import BLOCK_MENTIONS, read_parts, reading_once, stored_blocks, topics_part
+from moodwatch.store.search_index import BLOCK_MENTIONS, read_parts, stored_blocks, topics_part
 from moodwatch.store.search_words import has_words, keep_with_words
 
 # By field. Besides those of `FIELDS`, there are "number" and the bits of "topics".
@@ -78,9 +78,8 @@ class Scan:
         if wanted.words:
             by_block = zip(self._blocks, kept.reshape(-1, BLOCK_MENTIONS), strict=True)
             in_play = {block: slots for block, slots in by_block if slots.any()}
-            with reading_once(self.connection):
-                for block, content in read_parts(self.connection, "words", in_play):
-                    keep_with_words(in_play[block], content, wanted.words)
+            for block, content in read_parts(self.connection, "words", in_play):
+                keep_with_words(in_play[block], content, wanted.words)
         slots = np.flatnonzero(kept)
         return {
             field: self._numbers(kept) if field == "number" else self._column(field).take(slots)

@@ -48,13 +48,13 @@ def read_parts(connection: Connection, part: str, among: Collection[int]) -> Ite
         return
     query = select(blocks.c.block, blocks.c.content).order_by(blocks.c.block)
     query = query.where(blocks.c.part == part, blocks.c.block.between(min(wanted), max(wanted)))
-    with connection.execute(query.execution_options(yield_per=32)) as rows:
+    with _small_cache(connection), connection.execute(query.execution_options(yield_per=32)) as rows:
         yield from (row for rows_at_hand in rows.partitions() for row in rows_at_hand if row[0] in wanted)
 
 
 @contextmanager
-def reading_once(connection: Connection) -> Iterator[None]:
-    """Growing SQLite's cache for more pages than it can keep takes longer than reading them."""
+def _small_cache(connection: Connection) -> Iterator[None]:
+    """Growing SQLite's cache to hold these pages takes longer than reading them again each time."""
     if is_postgres(connection):
         yield
         return

@@ -66,8 +66,8 @@ def test_a_search_lives_in_the_address_and_exports_what_it_shows(page):
     page.keyboard.press("/")
     page.keyboard.type("CRASHES launch\n")
     page.wait_for_url("**/mentions?search=CRASHES+launch")
-    page.get_by_label("Stars").click()
-    page.get_by_label("Stars").select_option("1")
+    page.get_by_role("combobox", name="Stars").click()
+    page.get_by_role("combobox", name="Stars").select_option("1")
     page.wait_for_url("**/mentions?search=CRASHES+launch&rating=1")
     expect(page.locator(".mention mark.negative").first).to_be_visible()
     with page.expect_download() as download:

@@ -72,6 +72,14 @@ def test_a_dead_source_never_looks_like_calm(client, store, feed, last_mention_d
     assert ("Nothing is arriving" in client.get("/").text) == (status != "calm")
 
 
+def test_an_imported_history_is_neither_calm_nor_a_dead_source(client, store):
+    publish(store, dated(phase(100, 0.1, source="file", from_file=True), end=NOW - timedelta(days=90)))
+    assert subject(client)["status"] == "imported"
+    register_feed(store, polled_ago=timedelta(0))
+    assert [source["state"] for source in subject(client)["sources"]] == ["ok", "imported"]
+    assert "Nothing is arriving" not in client.get("/").text
+
+
 def test_a_source_that_has_never_delivered_is_on_the_overview(client, store):
     register_feed(store, polled_ago=timedelta(0), error="no such app")
     assert "no such app" in client.get("/").text

@@ -9,26 +9,28 @@ const REFRESH_MILLISECONDS = 5000;
 const REST_FACTOR = 20;
 const FOCUSABLE = "a, button, select, [tabindex]";
 
-const live = document.querySelector("[data-live]");
-let shown = live?.innerHTML;
+const regions = [...document.querySelectorAll("[data-live]")];
+// As the server sent them. A region that is the same again is left alone, with any list that is open in it.
+const shown = regions.map((region) => region.innerHTML);
 
 async function refresh() {
   const reply = await fetch(location.href, { headers: { Accept: "text/html" } });
   if (!reply.ok) throw new Error(reply.statusText);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  const fresh = page.querySelector("[data-live]");
-  if (fresh.innerHTML === shown) return;
-  shown = fresh.innerHTML;
-  const focused = [...live.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
-  live.replaceChildren(...fresh.childNodes);
-  live.querySelectorAll(FOCUSABLE)[focused]?.focus({ preventScroll: true });
+  page.querySelectorAll("[data-live]").forEach((fresh, index) => {
+    const region = regions[index];
+    if (fresh.innerHTML === shown[index]) return;
+    shown[index] = fresh.innerHTML;
+    const focused = [...region.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
+    region.replaceChildren(...fresh.childNodes);
+    region.querySelectorAll(FOCUSABLE)[focused]?.focus({ preventScroll: true });
+  });
   drawCharts();
 }
 
 async function keepLive() {
   const started = performance.now();
-  const isSelecting = !getSelection().isCollapsed && live.contains(getSelection().anchorNode);
-  if (!document.hidden && !isSelecting) {
+  if (!document.hidden) {
     // Figures that have stopped moving must not look like calm.
     document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
   }
@@ -66,4 +68,4 @@ document.addEventListener("formdata", ({ formData }) => {
 
 if (matchMedia("(max-width: 44rem)").matches) document.querySelector("details.more")?.removeAttribute("open");
 drawCharts();
-if (live) setTimeout(keepLive, REFRESH_MILLISECONDS);
+if (regions.length) setTimeout(keepLive, REFRESH_MILLISECONDS);
