@@ -48,9 +48,10 @@ TIMED_CHUNK_TEXTS = 250
 
 
 def command(*arguments: object) -> str:
-    with contextlib.redirect_stdout(io.StringIO()) as output:
+    with contextlib.redirect_stdout(io.TextIOWrapper(output := io.BytesIO())) as text:
         moodwatch.main([str(argument) for argument in arguments], standalone_mode=False)
-    return output.getvalue()
+        text.flush()
+        return output.getvalue().decode()
 
 
 def texts_per_second(model: Path, folder: Path) -> float:
