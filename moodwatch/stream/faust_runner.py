@@ -53,9 +53,7 @@ class FaustRunner:
         self._progress_at = time.monotonic()
         self._reached_timestamp = time.time()
         self._is_behind = False
-        processor.metrics.lag_seconds.set_function(
-            lambda: max(0, time.time() - self._reached_timestamp) if self._is_behind else 0
-        )
+        processor.metrics.lag_seconds.set_function(self._lag_seconds)
 
     def run(self, stop: threading.Event) -> None:
         """Consume until `stop` is set, then finish the batches in hand and commit."""
@@ -78,6 +76,12 @@ class FaustRunner:
             if (seconds := time.monotonic() - since) > self._settings.stall_seconds:
                 return f"{problem} for {seconds:.0f} seconds"
         return None
+
+    def _lag_seconds(self) -> float:
+        behind = time.time() - self._reached_timestamp if self._is_behind else 0
+        # Records may be waiting in a broker that does not answer, so a long silence counts as lag.
+        silent = time.monotonic() - self._lag.answered_at
+        return max(0, behind, silent if silent > self._settings.stall_seconds else 0)
 
     async def _consume(self, data_folder: str, stop: threading.Event) -> None:
         app = self._app(data_folder)

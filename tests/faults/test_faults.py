@@ -157,6 +157,7 @@ def test_a_broker_restart_shows_in_health_and_is_waited_out(rig, kafka):
         assert rows_published(rig.store, "story") < len(rig.story.items)
         assert leaving.terminate()[1] < 10
         rig.wait_for(lambda: "Kafka has not answered" in worker.health())
+        assert worker.metric("worker_lag_seconds") > STALL["stall_seconds"]
         rig.wait_for(lambda: "none has been delivered" in source.health())
     rig.pace(0)
     rig.wait_for(lambda: rows_published(rig.store, "story") == len(rig.story.items))
