@@ -47,6 +47,7 @@ def story(now: datetime) -> list[Mention]:
                 source="demo-reviews" if is_review else "demo-posts",
                 kind="review" if is_review else "post",
                 created_at=time.replace(microsecond=0),
+                fetched_at=time,
                 rating=chance.choice(_STARS[mood]) if is_review else None,
                 version=version if is_review else None,
                 url=f"https://example.com/trailpost/{len(mentions)}",

@@ -111,12 +111,12 @@ def overview(
     )
 
 
-def incident_timeline(connection: Connection, incident: Incident, now: datetime) -> Timeline:
+def incident_timeline(scan: Scan, incident: Incident, now: datetime) -> Timeline:
     """With enough of what came before and after to show the change."""
     length = (incident.resolved_at or now) - incident.started_at
     start = incident.started_at - max(2 * length, timedelta(days=1))
     end = min(incident.started_at + 1.5 * length, now)
-    activity = Activity(Scan(connection), incident.subject, ("version", "sentiment"))
+    activity = Activity(scan, incident.subject, ("version", "sentiment"))
     return timeline(
         activity, to_microseconds(start), to_microseconds(end), incident.baseline_share, [incident]
     )

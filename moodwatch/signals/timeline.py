@@ -44,7 +44,7 @@ class Timeline(msgspec.Struct, frozen=True, kw_only=True):
     step_seconds: int
     mentions: list[int]
     negative: list[int]
-    # None where a step has no mentions, so that silence is a gap and not a calm line.
+    # None where steps have no mentions, so that silence is a gap and not a calm line.
     negative_share: list[float | None]
     baseline_share: float | None
     incidents: list[IncidentSpan]
@@ -67,7 +67,10 @@ def timeline(
         places.compress(activity.having("sentiment", "negative").take(rows)), minlength=2 * steps
     )
     shares = trailing_shares(mentions, negative, _STEADY_MENTIONS)
-    is_known = (mentions > 0) & (mentions.cumsum() >= min(_STEADY_MENTIONS, mentions.sum()) // 2)
+    # One empty step between two others is more likely chance than silence.
+    is_heard = mentions > 0
+    is_heard[1:-1] |= is_heard[:-2] & is_heard[2:]
+    is_known = is_heard & (mentions.cumsum() >= min(_STEADY_MENTIONS, mentions.sum()) // 2)
     mentions, negative, shares, is_known = (
         mentions[steps:],
         negative[steps:],

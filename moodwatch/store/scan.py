@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, select
 
 from moodwatch.store.schema import mentions
 from moodwatch.store.search_fields import FIELDS, NAME, TOPIC_BITS, TopicFinder, topic_bits
-from moodwatch.store.search_index import BLOCK_MENTIONS, read_parts, stored_blocks, topics_part
+from moodwatch.store.search_index import BLOCK_MENTIONS, names_part, read_parts, stored_blocks, topics_part
 from moodwatch.store.search_words import has_words, keep_with_words
 
 # By field. Besides those of `FIELDS`, there are "number" and the bits of "topics".
@@ -69,22 +69,51 @@ class Scan:
         parts = [self._from_index(wanted, fields), *self._from_table(wanted, fields)]
         return {field: np.concatenate([part[field] for part in parts]) for field in fields}
 
+    def on_topic(self, bits: NDArray[np.uint32], topic: str) -> NDArray[np.bool_]:
+        return bits & (1 << self.topics.names.index(topic)) > 0
+
     def _from_index(self, wanted: Filter, fields: Sequence[str]) -> Columns:
-        kept = self._column("present") > 0
+        needed = {"present", *fields, *(condition.field for condition in wanted.conditions)}
+        self._load(needed | {"topics"} if wanted.topic else needed)
+        columns = self._loaded
+        kept = columns["present"] > 0
         for field, compare, value in wanted.conditions:
-            kept &= compare(self._column(field), self.code(field, value) if isinstance(value, str) else value)
+            kept &= compare(columns[field], self.code(field, value) if isinstance(value, str) else value)
         if wanted.topic:
-            kept &= self.on_topic(self._column("topics"), wanted.topic)
+            kept &= self.on_topic(columns["topics"], wanted.topic)
         if wanted.words:
             by_block = zip(self._blocks, kept.reshape(-1, BLOCK_MENTIONS), strict=True)
             in_play = {block: slots for block, slots in by_block if slots.any()}
-            for block, content in read_parts(self.connection, "words", in_play):
+            for block, _, content in read_parts(self.connection, ["words"], in_play):
                 keep_with_words(in_play[block], content, wanted.words)
         slots = np.flatnonzero(kept)
         return {
-            field: self._numbers(kept) if field == "number" else self._column(field).take(slots)
+            field: self._numbers(kept) if field == "number" else columns[field].take(slots)
             for field in fields
         }
+
+    def _load(self, fields: set[str]) -> None:
+        """In one pass, since the parts of a block lie together."""
+        missing = fields - self._loaded.keys() - {"number"}
+        parts = {field: topics_part(self.topics) if field == "topics" else field for field in missing}
+        named = {field for field in missing if _dtype(field) == NAME}
+        contents: dict[str, list[bytes]] = {part: [] for part in (*parts.values(), *map(names_part, named))}
+        for _, part, content in read_parts(self.connection, list(contents), self._blocks):
+            contents[part].append(content)
+        for field, part in parts.items():
+            values = np.frombuffer(b"".join(contents.pop(part)), _dtype(field))
+            self._loaded[field] = (
+                self._recoded(field, values, contents[names_part(field)]) if field in named else values
+            )
+
+    def _recoded(self, field: str, values: NDArray[np.uint16], lists: list[bytes]) -> NDArray[Any]:
+        """From codes into each block's own list of names to codes into this scan's."""
+        codes = {names: self._encoded(field, msgspec.json.decode(names)) for names in set(lists)}
+        by_block = values.reshape(-1, BLOCK_MENTIONS)
+        recoded = np.empty(by_block.shape, np.min_scalar_type(len(self._codes[field])))
+        for row, names in enumerate(lists):
+            recoded[row] = codes[names].take(by_block[row])
+        return recoded.ravel()
 
     def _numbers(self, kept: NDArray[np.bool_]) -> NDArray[np.intp]:
         by_number = np.zeros((max(self._blocks, default=0) + 1, BLOCK_MENTIONS), np.bool_)
@@ -101,32 +130,16 @@ class Scan:
         for rows in self._unindexed:
             result = self.connection.execute(query.where(rows).execution_options(yield_per=5_000))
             for part in result.partitions():
-                if (
-                    found := [row for row in part if has_words(row[-1], wanted.words)]
-                    if wanted.words
-                    else part
-                ):
-                    values = dict(zip(expressions, zip(*found, strict=True), strict=True))
-                    yield self._as_columns(values, wanted.topic, fields)
+                found = [row for row in part if has_words(row[-1], wanted.words)] if wanted.words else part
+                values = {name: [row[index] for row in found] for index, name in enumerate(expressions)}
+                if wanted.topic or "topics" in fields:
+                    values["topics"] = [topic_bits(self.topics, text) for text in values["text"]]
+                columns = {name: self._as_array(name, values[name]) for name in values.keys() - {"text"}}
+                kept = self.on_topic(columns["topics"], wanted.topic) if wanted.topic else slice(None)
+                yield {field: columns[field][kept] for field in fields}
 
-    def _as_columns(
-        self, values: dict[str, Sequence[Any]], topic: str | None, fields: Sequence[str]
-    ) -> Columns:
-        columns: Columns = {"number": np.array(values["number"], np.int64)}
-        for name in values.keys() & FIELDS.keys():
-            dtype = FIELDS[name].dtype
-            columns[name] = (
-                self._encoded(name, values[name]) if dtype == NAME else np.array(values[name], dtype)
-            )
-        if topic or "topics" in fields:
-            columns["topics"] = np.array(
-                [topic_bits(self.topics, text) for text in values["text"]], TOPIC_BITS
-            )
-        kept = self.on_topic(columns["topics"], topic) if topic else slice(None)
-        return {field: columns[field][kept] for field in fields}
-
-    def on_topic(self, bits: NDArray[np.uint32], topic: str) -> NDArray[np.bool_]:
-        return bits & (1 << self.topics.names.index(topic)) > 0
+    def _as_array(self, field: str, values: list[Any]) -> NDArray[Any]:
+        return self._encoded(field, values) if _dtype(field) == NAME else np.array(values, _dtype(field))
 
     def _encoded(self, field: str, names: Sequence[str]) -> NDArray[np.unsignedinteger]:
         """In the narrowest type that holds them, since a query's time goes into moving these arrays."""
@@ -134,34 +147,9 @@ class Scan:
         codes = list(map(known.__getitem__, names))
         return np.array(codes, np.min_scalar_type(len(known)))
 
-    def _column(self, field: str) -> NDArray[Any]:
-        if field not in self._loaded:
-            self._loaded[field] = self._load(field)
-        return self._loaded[field]
 
-    def _load(self, field: str) -> NDArray[Any]:
-        if field == "topics":
-            return self._joined(topics_part(self.topics), TOPIC_BITS)
-        values = self._joined(field, FIELDS[field].dtype)
-        if FIELDS[field].dtype != NAME:
-            return values
-        lists = [content for _, content in read_parts(self.connection, f"{field} names", self._blocks)]
-        codes = {content: self._encoded(field, msgspec.json.decode(content)) for content in set(lists)}
-        by_block = (
-            codes[content].take(row)
-            for content, row in zip(lists, values.reshape(-1, BLOCK_MENTIONS), strict=True)
-        )
-        return _stacked(by_block, len(lists), np.min_scalar_type(len(self._codes[field])))
-
-    def _joined(self, part: str, dtype: str) -> NDArray[Any]:
-        by_block = (
-            np.frombuffer(content, dtype) for _, content in read_parts(self.connection, part, self._blocks)
-        )
-        return _stacked(by_block, len(self._blocks), dtype)
-
-
-def _stacked(by_block: Iterator[NDArray[Any]], length: int, dtype: DTypeLike) -> NDArray[Any]:
-    return np.fromiter(by_block, np.dtype((dtype, BLOCK_MENTIONS)), length).ravel()
+def _dtype(field: str) -> str:
+    return {"number": "<i8", "topics": TOPIC_BITS}.get(field) or FIELDS[field].dtype
 
 
 def _gaps(stored: Sequence[int]) -> Iterator[ColumnElement[bool]]:

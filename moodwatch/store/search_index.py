@@ -36,20 +36,26 @@ def topics_part(topics: TopicFinder) -> str:
     return f"topics {topics.fingerprint}"
 
 
+def names_part(field: str) -> str:
+    return f"{field} names"
+
+
 def stored_blocks(connection: Connection, topics: TopicFinder | None) -> list[int]:
     """In order. With `topics`, only those that were sorted into these."""
     part = topics_part(topics) if topics else "present"
     return list(connection.scalars(select(blocks.c.block).where(blocks.c.part == part).order_by("block")))
 
 
-def read_parts(connection: Connection, part: str, among: Collection[int]) -> Iterator[tuple[int, bytes]]:
-    """In order, and a few at a time, since the words of a large store are too many to hold at once."""
-    if not (wanted := set(among)):
+def read_parts(
+    connection: Connection, parts: Collection[str], among: Collection[int]
+) -> Iterator[tuple[int, str, bytes]]:
+    """In the order of blocks, and a few at a time, since a large store's words are too many to hold."""
+    if not parts or not (wanted := set(among)):
         return
-    query = select(blocks.c.block, blocks.c.content).order_by(blocks.c.block)
-    query = query.where(blocks.c.part == part, blocks.c.block.between(min(wanted), max(wanted)))
-    with _small_cache(connection), connection.execute(query.execution_options(yield_per=32)) as rows:
-        yield from (row for rows_at_hand in rows.partitions() for row in rows_at_hand if row[0] in wanted)
+    query = select(blocks).where(blocks.c.part.in_(parts), blocks.c.block.between(min(wanted), max(wanted)))
+    query = query.order_by(blocks.c.block).execution_options(yield_per=64)
+    with _small_cache(connection), connection.execute(query) as result:
+        yield from (row for rows in result.partitions() for row in rows if row[0] in wanted)
 
 
 @contextmanager
@@ -109,7 +115,7 @@ def _packed(rows: Sequence[Sequence[Any]], topics: TopicFinder) -> Iterator[tupl
     for (name, field), values in zip(FIELDS.items(), columns, strict=True):
         if field.dtype == NAME:
             codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-            yield f"{name} names", msgspec.json.encode(list(codes) or [""])
+            yield names_part(name), msgspec.json.encode(list(codes) or [""])
             values = [codes[value] for value in values]
         yield name, by_slot(values, field.dtype)
     yield topics_part(topics), by_slot([topic_bits(topics, text) for text in texts], TOPIC_BITS)

@@ -64,14 +64,8 @@ def page_routes(views: Views) -> list[BaseRoute]:
             until=found.resolved_at,
             limit=_INCIDENT_MENTIONS,
         )
-        return page(
-            request,
-            "incident",
-            incident=found,
-            query=complaints,
-            timeline=views.timeline(found),
-            found=views.mentions(complaints),
-        )
+        timeline, latest = views.timeline_and_mentions(found, complaints)
+        return page(request, "incident", incident=found, query=complaints, timeline=timeline, found=latest)
 
     def releases(request: Request) -> Response:
         query = parse_query(request, ReleasesQuery)

@@ -37,8 +37,8 @@ class Templates:
             "counted": counted,
             "json": lambda value: msgspec.json.encode(value).decode(),
             "number": "{:,}".format,
-            "percent": lambda share: "–" if share is None else f"{share:.0%}",
-            "points": lambda difference: f"{round(100 * difference):+d}".replace("-", "−"),
+            "percent": percent,
+            "points": points,
             "utc": format_time,
             "web_link": web_link,
         }
@@ -70,6 +70,15 @@ def ago(time: datetime) -> str:
         if seconds >= length:
             return f"{counted(int(seconds // length), unit)} ago"
     return "just now"
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}" if 0 < share < 0.01 else f"{share:.0%}"
+
+
+def points(difference: float) -> str:
+    rounded = round(100 * difference)
+    return f"{rounded:+d}".replace("-", "−") if rounded else "0"
 
 
 def counted(count: int, noun: str) -> str:

@@ -90,7 +90,13 @@ class Views:
 
     def timeline(self, incident: Incident) -> Timeline:
         with self.store.reading() as connection:
-            return incident_timeline(connection, incident, datetime.now(UTC))
+            return incident_timeline(Scan(connection), incident, datetime.now(UTC))
+
+    def timeline_and_mentions(self, incident: Incident, query: MentionsQuery) -> tuple[Timeline, MentionPage]:
+        """Together, since they read the same fields."""
+        with self.store.reading() as connection:
+            scan = Scan(connection)
+            return incident_timeline(scan, incident, datetime.now(UTC)), self._mentions(scan, query)
 
     def releases(self, query: ReleasesQuery) -> Releases:
         subjects = self.subjects()
@@ -117,8 +123,10 @@ class Views:
 
     def mentions(self, query: MentionsQuery) -> MentionPage:
         with self.store.reading() as connection:
-            found = match(scan_for(connection, query, self._topics), query, query.place)
-            revisions = list(load_mentions(connection, found.numbers))
+            return self._mentions(scan_for(connection, query, self._topics), query)
+
+    def _mentions(self, scan: Scan, query: MentionsQuery) -> MentionPage:
+        found = match(scan, query, query.place)
         return MentionPage(
             total=found.total,
             skipped=found.skipped,
@@ -126,7 +134,7 @@ class Views:
             mentions=[
                 exported_fields(revision)
                 | {"predicted": revision.predicted, "topics": sorted(self._topics.of(revision.text))}
-                for revision in revisions
+                for revision in load_mentions(scan.connection, found.numbers)
             ],
         )
 

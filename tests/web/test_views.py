@@ -63,7 +63,7 @@ def test_the_overview_shows_the_incident_its_release_and_its_topic(client, incid
     ],
 )
 def test_a_dead_source_never_looks_like_calm(client, store, feed, last_mention_days, status, state):
-    publish(store, dated(phase(100, 0.1), end=NOW - timedelta(days=last_mention_days)))
+    publish(store, dated(phase(100, 0.1, fetched_at=NOW), end=NOW - timedelta(days=last_mention_days)))
     Monitor(store, Settings()).step()
     if feed:
         register_feed(store, **feed)
