@@ -101,8 +101,8 @@ def prepare(store: Store) -> dict[str, object]:
     now = datetime.now(UTC)
     with store.reading() as connection:
         subject = ranked_subjects(connection, [], now)[0]
-        complaints = Search(subject=subject, sentiment="negative", limit=INCIDENT_MENTIONS)
-        angry = list(find_mentions(connection, complaints))
+        complaints = Search(sentiment="negative", limit=INCIDENT_MENTIONS)
+        angry = [one._replace(subject=subject) for one in find_mentions(connection, complaints)]
     end = to_microseconds(now)
     write(store, (moved(one, f"angry-{age}", end - age * 1_000_000) for age, one in enumerate(angry)))
     catch_up(store, Settings())
