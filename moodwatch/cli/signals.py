@@ -211,8 +211,9 @@ class _ReadsNothing:
     """Stands in for a model, so that every mention takes its sentiment from its stars."""
 
     model_version = provider = "stars"
+    feature_names = ()
 
-    def score(self, texts: Sequence[str], kind: object) -> list["Score"]:
+    def score(self, texts: Sequence[str], kind: object, features: object) -> list["Score"]:
         from moodwatch.scoring.scorer import Score
 
         return [Score("unscored", None, None, None)] * len(texts)

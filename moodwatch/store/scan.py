@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Connection, select
 from moodwatch.store.schema import mentions
 from moodwatch.store.search_fields import FIELDS, NAME, TOPIC_BITS, TopicFinder, topic_bits
 from moodwatch.store.search_index import BLOCK_MENTIONS, names_part, read_parts, stored_blocks, topics_part
-from moodwatch.store.search_words import has_words, keep_with_words
+from moodwatch.store.search_words import keep_with_words, with_words
 
 # By field. Besides those of `FIELDS`, there are "number" and the bits of "topics".
 Columns = dict[str, NDArray[Any]]
@@ -128,9 +128,9 @@ class Scan:
             *(compare(FIELDS[field].expression, value) for field, compare, value in wanted.conditions)
         )
         for rows in self._unindexed:
-            result = self.connection.execute(query.where(rows).execution_options(yield_per=5_000))
+            result = self.connection.execute(query.where(rows).execution_options(yield_per=500))
             for part in result.partitions():
-                found = [row for row in part if has_words(row[-1], wanted.words)] if wanted.words else part
+                found = with_words(part, wanted.words)
                 values = {name: [row[index] for row in found] for index, name in enumerate(expressions)}
                 if wanted.topic or "topics" in fields:
                     values["topics"] = [topic_bits(self.topics, text) for text in values["text"]]

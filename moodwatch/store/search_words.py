@@ -7,6 +7,7 @@ space-separated pieces. A block's distinct pieces are several times shorter than
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -14,14 +15,18 @@ from numpy.typing import NDArray
 
 from moodwatch.mention import whole_characters
 
+Row = TypeVar("Row", bound=Sequence[Any])
+
 
 def split_words(text: str) -> list[str]:
     return whole_characters(text).casefold().split()
 
 
-def has_words(text: str, words: Sequence[str]) -> bool:
-    folded = text.casefold()
-    return all(word in folded for word in words)
+def with_words(rows: Sequence[Row], words: Sequence[str]) -> Sequence[Row]:
+    """Of rows that end with their text, those that have all the words."""
+    for word in words:
+        rows = [row for row in rows if word in row[-1].casefold()]
+    return rows
 
 
 class _Packed(msgspec.Struct, array_like=True):

@@ -20,7 +20,7 @@ from moodwatch.store.scan import Scan
 from moodwatch.store.schema import mentions
 from moodwatch.store.search import Search, SearchError, find_mentions, load_mentions, match
 from moodwatch.store.search_index import BLOCK_MENTIONS, build_block, missing_blocks
-from moodwatch.store.search_words import has_words, keep_with_words, pack_words, split_words
+from moodwatch.store.search_words import keep_with_words, pack_words, split_words, with_words
 from moodwatch.store.writer import write_batch
 from moodwatch.web.indexer import keep_indexed
 from tests.pipeline import hour
@@ -238,4 +238,4 @@ _TEXT = st.text(st.sampled_from("aAb ßs\n\0é😡\u3000İ"), max_size=12)
 def test_packed_words_match_as_the_texts_themselves_do(texts, search):
     kept, words = ones(len(texts), bool), split_words(search)
     keep_with_words(kept, pack_words(range(len(texts)), texts), words)
-    assert kept.tolist() == [has_words(text, words) for text in texts]
+    assert kept.tolist() == [bool(with_words([(text,)], words)) for text in texts]
