@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from moodwatch.mention import SENTIMENTS
+from moodwatch.signals.activity import Activity
 from moodwatch.signals.detector import DAY, HOUR
 from moodwatch.signals.releases import Versions, version_key
 from moodwatch.signals.topics import Topics
@@ -43,7 +44,13 @@ def summarise(
         versions = _recent_versions(connection, subject, now)
         worse = {}
         if versions:
-            all_time = Versions(subject, version_counts(connection, subject))
+            # Without the index, a scan for each subject would read the whole table each time.
+            counts = (
+                Activity(scan, subject).version_counts()
+                if scan.is_indexed
+                else version_counts(connection, subject)
+            )
+            all_time = Versions(subject, counts)
             worse = {version: all_time.judge(version).verdict == "worse" for version in _current(versions)}
         summaries[subject] = Summary(_topic_counts(scan, complaints, subject, now), versions, worse)
     return summaries

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import count, pairwise
 from typing import Any, NamedTuple
 
@@ -12,11 +13,20 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from moodwatch.store.schema import mentions
 from moodwatch.store.search_fields import FIELDS, NAME, TOPIC_BITS, TopicFinder, topic_bits
-from moodwatch.store.search_index import BLOCK_MENTIONS, names_part, read_parts, stored_blocks, topics_part
+from moodwatch.store.search_index import (
+    BLOCK_MENTIONS,
+    full_blocks,
+    names_part,
+    read_parts,
+    stored_blocks,
+    topics_part,
+)
 from moodwatch.store.search_words import keep_with_words, with_words
 
 # By field. Besides those of `FIELDS`, there are "number" and the bits of "topics".
 Columns = dict[str, NDArray[Any]]
+
+_FEW_BLOCKS = 10
 
 
 class Condition(NamedTuple):
@@ -56,6 +66,11 @@ class Scan:
     def topics(self) -> TopicFinder:
         assert self._topics, "a scan by topic needs the topics"
         return self._topics
+
+    @cached_property
+    def is_indexed(self) -> bool:
+        """Nearly all of the store, so that many selections cost little more than one."""
+        return full_blocks(self.connection) - len(self._blocks) <= _FEW_BLOCKS
 
     def names(self, field: str) -> list[str]:
         """By code, for all that was selected so far. A missing string is empty."""

@@ -11,9 +11,11 @@ from sqlalchemy import select
 
 from moodwatch import Score
 from moodwatch.mention import Mention, to_microseconds
+from moodwatch.signals.activity import Activity
 from moodwatch.signals.topics import Topics
 from moodwatch.store import search_index
 from moodwatch.store.corrections import correct
+from moodwatch.store.history import version_counts
 from moodwatch.store.retention import expire_texts
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.scan import Scan
@@ -127,6 +129,14 @@ def test_results_are_exact_with_none_all_or_some_of_the_index(store):
     assert_exact(store)
     index(store)
     assert [row.id for row in found(store, Search(queue="corrected"))] == ["3000"]
+
+
+def test_the_index_counts_versions_as_the_table_does(store):
+    fill(store, BLOCK_MENTIONS + 100)
+    index(store)
+    with store.reading() as connection:
+        from_index = sorted(Activity(Scan(connection), "a").version_counts())
+        assert from_index == sorted(version_counts(connection, "a")) != []
 
 
 def test_an_edit_is_found_by_its_new_words_only(store):
