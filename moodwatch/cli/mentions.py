@@ -49,14 +49,14 @@ def import_file(
 def load_file(processor: "Processor", file: str, file_options: "FileOptions") -> dict[str, int]:
     """Put a file through the pipeline, reporting bad rows. Returns how many rows met each fate."""
     from datetime import UTC, datetime
-    from functools import partial
 
     from moodwatch.admission import refusal
     from moodwatch.ingest.files import read_mentions
     from moodwatch.stream.embedded import EmbeddedRunner
 
     file_options = file_options.for_features(processor.scorer.feature_names)
-    rows = read_mentions(file, file_options, progress=True, refuse=partial(refusal, now=datetime.now(UTC)))
+    now = datetime.now(UTC)
+    rows = read_mentions(file, file_options, progress=True, refuse=lambda mention: refusal(mention, now))
     totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
     for outcome in EmbeddedRunner(processor).consume(rows):
         for letter in outcome.dead_letters:

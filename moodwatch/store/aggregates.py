@@ -32,15 +32,13 @@ class AggregateChanges:
     def __init__(self) -> None:
         self._streams: defaultdict[tuple[str, str], _StreamChanges] = defaultdict(_StreamChanges)
 
-    def receive(self, revisions: Iterable[Revision]) -> None:
-        """Count mentions that are stored for the first time."""
-        by_stream: defaultdict[tuple[str, str], list[Revision]] = defaultdict(list)
-        for revision in revisions:
-            by_stream[revision.subject, revision.source].append(revision)
-        for stream, its_revisions in by_stream.items():
-            changes = self._streams[stream]
-            changes.received.update(revision.sentiment for revision in its_revisions)
-            changes.count(its_revisions, 1)
+    def receive(self, stream: tuple[str, str], revisions: Iterable[Revision]) -> None:
+        """Count mentions of one subject and source that are stored for the first time."""
+        changes = self._streams[stream]
+        before = changes.current.copy()
+        changes.count(revisions, 1)
+        for place, count in enumerate(changes.current):
+            changes.received[place] += count - before[place]
 
     def count(self, revision: Revision, step: int) -> None:
         self._streams[revision.subject, revision.source].count([revision], step)
@@ -51,7 +49,7 @@ class AggregateChanges:
 
     def write(self, connection: Connection) -> None:
         rows: list[tuple[object, ...]] = [
-            (*stream, *changes.current, *(changes.received[name] for name in SENTIMENTS), changes.earliest)
+            (*stream, *changes.current, *changes.received, changes.earliest)
             for stream, changes in self._streams.items()
         ]
         insert_rows(connection, streams, streams.c.keys(), rows, _add_to_streams)
@@ -68,7 +66,7 @@ class _StreamChanges:
 
     def __init__(self) -> None:
         self.current = [0] * len(SENTIMENTS)
-        self.received: Counter[str] = Counter()
+        self.received = [0] * len(SENTIMENTS)
         self.buckets: defaultdict[int, list[int]] = defaultdict(([0] * len(BUCKET_COUNTERS)).copy)
         self.earliest: int | None = None
 

@@ -7,10 +7,14 @@ a fifth of the size, and a batch goes through it in sorted order. PostgreSQL has
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import repeat
+from operator import attrgetter
 from typing import Protocol
 from zlib import crc32
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, bindparam, false, func, or_, select, text
 
 from moodwatch.mention import whole_characters
@@ -64,12 +68,8 @@ def candidates(connection: Connection, ids: Mapping[str, Collection[str]]) -> Co
     if is_postgres(connection):
         each = ((mentions.c.source == name) & among(connection, mentions.c.id, ids[name]) for name in ids)
         return or_(false(), *each)
-    hashes = []
-    for source, its_ids in ids.items():
-        seed = crc32(source.encode())
-        hashes += [_hash(seed, mention_id) for mention_id in its_ids]
-    hashes.sort()
-    return _MAY_MATCH.bindparams(hashes=msgspec.json.encode(hashes).decode())  # type: ignore[return-value]
+    hashes = np.concatenate([_hashes(repeat(name), ids[name]) for name in ids] or [_hashes([], [])])
+    return _MAY_MATCH.bindparams(hashes=_sorted_json(hashes))  # type: ignore[return-value]
 
 
 def index_newest(connection: Connection, added: Sequence[Keyed]) -> None:
@@ -77,13 +77,16 @@ def index_newest(connection: Connection, added: Sequence[Keyed]) -> None:
     if is_postgres(connection) or not added:
         return
     first = connection.execute(_LAST_NUMBER).scalar_one() - len(added) + 1
-    entries = [
-        _hash(crc32(row.source.encode()), row.id) << _PLACE_BITS | place for place, row in enumerate(added)
-    ]
-    entries.sort()
-    connection.execute(_ADD, {"first": first, "entries": msgspec.json.encode(entries).decode()})
+    hashes = _hashes(map(attrgetter("source"), added), map(attrgetter("id"), added))
+    entries = hashes << _PLACE_BITS | np.arange(len(added))
+    connection.execute(_ADD, {"first": first, "entries": _sorted_json(entries)})
 
 
-def _hash(source_seed: int, mention_id: str) -> int:
-    # Python sorts integers of up to 30 bits fastest, and SQLite keeps them in four bytes.
-    return crc32(mention_id.encode(), source_seed) >> 2
+def _hashes(sources: Iterable[str], ids: Iterable[str]) -> NDArray[np.int64]:
+    """Of 30 bits, which SQLite keeps in four bytes."""
+    seeds = map(crc32, map(str.encode, sources))
+    return np.fromiter(map(crc32, map(str.encode, ids), seeds), np.int64) >> 2
+
+
+def _sorted_json(numbers: NDArray[np.int64]) -> str:
+    return msgspec.json.encode(np.sort(numbers).tolist()).decode()

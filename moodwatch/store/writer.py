@@ -113,22 +113,27 @@ def _save_winners(
     known_streams = streams_in_use(connection)
 
     winners: dict[Key, Revision] = {}
-    received = []
+    received: dict[tuple[str, str], list[Revision]] = {}
     for revision in revisions:
         key = revision[:3]
         if earlier := winners.get(key) or stored.get(key):
             winners[key] = _winner(earlier, revision, changes, outcome)
         elif gone and (revision.source, revision.id) in gone:
             outcome.unchanged += 1
+        elif (of_its_stream := received.get(key[:2])) is not None:
+            winners[key] = revision
+            of_its_stream.append(revision)
         elif len(known_streams) >= MAX_STREAMS and key[:2] not in known_streams:
             reason = f"the store already has {MAX_STREAMS:,} pairs of subject and source, its limit"
             outcome.dead_letters.append(DeadLetter.of(revision.mention(), reason))
         else:
             known_streams.add(key[:2])
             winners[key] = revision
-            received.append(revision)
-    changes.receive(received)
-    outcome.added, outcome.current = len(received), list(winners.values())
+            received[key[:2]] = [revision]
+    for stream, of_its_stream in received.items():
+        changes.receive(stream, of_its_stream)
+        outcome.added += len(of_its_stream)
+    outcome.current = list(winners.values())
 
     changed = [
         (numbers[key], *new) for key, old in stored.items() if (new := winners.get(key, old)) is not old
