@@ -2,8 +2,7 @@
 
 import hashlib
 import unicodedata
-from operator import attrgetter
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import msgspec
 
@@ -18,8 +17,7 @@ from moodwatch.mention import (
 from moodwatch.store.schema import mentions
 
 _BEFORE_ANY_TIME = -(2**63)
-_SCORE_DETAILS = ("negative", "neutral", "positive", "truncated", "bug_report", "feature_request")
-_GET_SCORE_DETAILS = attrgetter(*_SCORE_DETAILS)
+SCORE_DETAILS = ("negative", "neutral", "positive", "truncated", "bug_report", "feature_request")
 
 
 class Score(Protocol):
@@ -119,12 +117,8 @@ class Revision(NamedTuple):
     def with_correction_of(self, other: "Revision") -> "Revision":
         return self.corrected(other.correction)._replace(confirms_model=other.confirms_model)
 
-    def score_details(self) -> tuple[Any, ...]:
-        """The fields of its score that follow the sentiment."""
-        return _GET_SCORE_DETAILS(self)
-
     def rescored(self, score: Score, model: str) -> "Revision":
-        details = {name: getattr(score, name) for name in _SCORE_DETAILS}
+        details = {name: getattr(score, name) for name in SCORE_DETAILS}
         return self._replace(predicted=score.sentiment, model=model, **details).with_correction_of(self)
 
     def mention(self) -> Mention:
@@ -150,6 +144,8 @@ class Revision(NamedTuple):
 
     def seen_again(self, repeat: "Revision") -> "Revision":
         """Keeps the later fetch, or one in between could still win. If undated, it sits at the first."""
+        if self.fetched_at == repeat.fetched_at and self.revised_at == repeat.revised_at:
+            return self
         times = [time for time in (self.revised_at, repeat.revised_at) if time is not None]
         fetches = [time for time in (self.fetched_at, repeat.fetched_at) if time is not None]
         revised_at, fetched_at = min(times, default=None), max(fetches, default=None)

@@ -96,19 +96,21 @@ def streams_in_use(connection: Connection) -> set[tuple[str, str]]:
     return set(map(tuple, connection.execute(_STREAMS_IN_USE).all()))
 
 
-def stored_revisions(
-    connection: Connection, ids: dict[str, list[str]]
-) -> tuple[dict[Key, Revision], dict[Key, int]]:
+def _stored(connection: Connection, ids: dict[str, list[str]]) -> tuple[dict[Key, Revision], dict[Key, int]]:
     """Every mention with one of these ids of each source, and perhaps a few others; and their row numbers."""
-    rows = connection.execute(_NUMBERED_ROWS.where(candidates(connection, ids))).all()
-    return {row[1:4]: Revision._make(row[1:]) for row in rows}, {row[1:4]: row[0] for row in rows}
+    revisions, numbers = {}, {}
+    for number, *values in connection.execute(_NUMBERED_ROWS.where(candidates(connection, ids))).all():
+        revision = Revision._make(values)
+        key = revision[:3]
+        revisions[key], numbers[key] = revision, number
+    return revisions, numbers
 
 
 def _save_winners(
     connection: Connection, revisions: Sequence[Revision], changes: AggregateChanges, outcome: Outcome
 ) -> None:
     ids = ids_by_source(revisions)
-    stored, numbers = stored_revisions(connection, ids)
+    stored, numbers = _stored(connection, ids)
     gone = _deleted_keys(connection, ids)
     known_streams = streams_in_use(connection)
 
@@ -168,7 +170,7 @@ def _winner(earlier: Revision, revision: Revision, changes: AggregateChanges, ou
 
 def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[Revision], Revision]) -> int:
     """Change how mentions are judged, and return how many. Any whose text has since changed is left."""
-    current, numbers = stored_revisions(connection, ids_by_source(seen))
+    current, numbers = _stored(connection, ids_by_source(seen))
     changes, rewritten = AggregateChanges(), []
     for key, text in {revision[:3]: revision.text for revision in seen}.items():
         if (stored := current.get(key)) and stored.text == text:

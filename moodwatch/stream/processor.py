@@ -13,18 +13,16 @@ from moodwatch.records import decode
 from moodwatch.scoring.scorer import Score, Scorer
 from moodwatch.settings import Settings
 from moodwatch.store.database import Store
-from moodwatch.store.keys import ids_by_source
+from moodwatch.store.replays import SAMPLE_STEP, stored_scores
 from moodwatch.store.revision import Revision
 from moodwatch.store.search import scored_by_others
-from moodwatch.store.writer import Outcome, rewrite, stored_revisions, write_batch
+from moodwatch.store.writer import Outcome, rewrite, write_batch
 from moodwatch.stream.metrics import WorkerMetrics
 from moodwatch.stream.promoted import ModelFollower
 
 _RESCORE_PAGE_ROWS = 4_000
 # Enough of each batch for a share, without tokenising everything twice.
 _TOKEN_SAMPLE_TEXTS = 50
-# One mention in so many is looked up before scoring, to see whether the batch is a replay.
-_REPLAY_SAMPLE_STEP = 256
 
 
 class Record(NamedTuple):
@@ -123,16 +121,11 @@ class Processor:
 
     def _stored_scores(self, scorer: Scorer, mentions: Sequence[Mention]) -> dict[tuple[str, Kind], Score]:
         """What this model already said of a replayed batch, by text and kind."""
-        if len(mentions) < _REPLAY_SAMPLE_STEP or scorer.feature_names:
+        if len(mentions) < SAMPLE_STEP or scorer.feature_names:
             return {}
-        sample = mentions[::_REPLAY_SAMPLE_STEP]
         with self.store.reading() as connection:
-            if 4 * len(stored_revisions(connection, ids_by_source(sample))[0]) < len(sample):
-                return {}
-            stored, _ = stored_revisions(connection, ids_by_source(mentions))
-        # An empty text may be one that retention blanked, whose scores are those of what it said.
-        usable = (row for row in stored.values() if row.model == scorer.model_version and row.text)
-        return {(row.text, row.kind): Score(row.predicted, *row.score_details()) for row in usable}
+            rows = stored_scores(connection, mentions, scorer.model_version)
+        return {(text, kind): Score(*score) for text, kind, *score in rows}
 
     def _use(self, scorer: Scorer) -> None:
         self.scorer = scorer

@@ -1,9 +1,15 @@
 import pytest
 
 from moodwatch.mention import Mention
+from moodwatch.store.revision import SCORE_DETAILS
 from moodwatch.stream import embedded
 from moodwatch.stream.processor import Processor
 from tests.pipeline import BAD, GOOD, hour, stored
+
+
+@pytest.fixture
+def store(either_store):
+    return either_store
 
 
 class Listening:
@@ -20,6 +26,10 @@ class Listening:
         self.texts += texts
         self.features += features or []
         return self._scorer.score(texts, kinds)
+
+
+def score_of(row):
+    return [getattr(row, name) for name in ("predicted", *SCORE_DETAILS)]
 
 
 def reviews(count):
@@ -42,10 +52,10 @@ def test_a_replay_scores_only_what_changed_and_gives_the_same_rows(store, scorer
 def test_an_edit_of_the_stars_alone_keeps_the_exact_score(store, scorer):
     processor = Processor(store, scorer)
     processor.process(reviews(300))
-    before = {row.id: (row.predicted, row.score_details()) for row in stored(store)}
+    before = {row.id: score_of(row) for row in stored(store)}
     edits = [Mention(text=each.text, id=each.id, rating=2, created_at=hour(1)) for each in reviews(300)]
     assert processor.process(edits).edited == 300
-    assert {row.id: (row.predicted, row.score_details()) for row in stored(store)} == before
+    assert {row.id: score_of(row) for row in stored(store)} == before
 
 
 def test_another_models_scores_are_not_reused(store, scorer):
