@@ -7,6 +7,7 @@ peers and fills a store; both are kept. The exit status is 1 if a part fails or 
 """
 
 import argparse
+import compileall
 import json
 import os
 import re
@@ -20,6 +21,7 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
+import moodwatch
 from benchmarks import commands, pipeline
 from benchmarks.figures import Figure, Target, row, table
 from benchmarks.processes import require, say
@@ -71,6 +73,8 @@ def main() -> None:
     arguments = _parse_arguments()
     # So that the broker and the workers are stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # As installing does, or under PYTHONDONTWRITEBYTECODE every start would compile the package.
+    compileall.compile_dir(Path(moodwatch.__file__).parent, quiet=1)
     workload = Workload(arguments.data, arguments.cache, arguments.scale)
     results = arguments.json or workload.cache / time.strftime("results-%Y%m%d-%H%M%S.json")
     figures: list[tuple[str, Figure]] = []
