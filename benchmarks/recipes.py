@@ -28,19 +28,24 @@ MINILM = "--encoder sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "--encoder sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NUMBERS = "deep-multiclass-lstm --set epochs=10 --feature grade --feature tested --feature mean_score"
 BINNED = f"{NUMBERS} --label-from percent_proficient --bins 50,75"
+SMALL = "--hidden-size 64 --set embedding_size=64"
 # Each run's set, and what follows `moodwatch train SET --recipe`.
 RUNS = {
     "imdb": ("imdb", "imdb-lstm"),
     "tweets": ("balanced-tweeteval", "tfidf-positional-lstm"),
-    "kaggle-tweets": ("balanced-kaggle-tweets", "tfidf-positional-lstm"),
-    "payments": ("play-payments", f"hierarchical-attention {MINILM}"),
-    "payments-random": ("play-payments-random", f"hierarchical-attention {MINILM}"),
+    "payments": ("play-payments", f"hierarchical-attention {MINILM} --epochs 3"),
+    "payments-random": ("play-payments-random", f"hierarchical-attention {MINILM} --epochs 3"),
     "students": ("uit-vsfc", f"stacked-attention {MULTILINGUAL}"),
     "sst": ("sst", "deep-multiclass-lstm --classes 5"),
-    "stars": ("play-payments", "deep-multiclass-lstm --classes 5"),
+    "stars": ("play-payments", "deep-multiclass-lstm --classes 5 --epochs 5"),
     "table-leak": ("school-results", f"{NUMBERS} --feature proficient --feature percent_proficient"),
     "table-counts": ("school-results", f"{BINNED} --feature proficient"),
     "table": ("school-results", BINNED),
+    "table-plain": ("school-results", f"{BINNED} --set smote=false"),
+    "best-imdb": ("imdb", f"pooled-lstm --classes 2 {SMALL} --epochs 3 --learning-rate 0.005"),
+    "best-tweets": ("balanced-tweeteval", f"pooled-lstm --classes 2 {SMALL} {MINILM} --epochs 5"),
+    "best-kaggle-tweets": ("balanced-kaggle-tweets", f"pooled-lstm --classes 2 {SMALL} {MINILM} --epochs 5"),
+    "best-students": ("uit-vsfc", f"pooled-lstm {MULTILINGUAL} --set adversarial=2"),
 }
 TFIDF = "TF-IDF, logistic regression"
 TIMED_SECONDS = 2

@@ -76,7 +76,8 @@ class RecipeModel:
     def predict(self, texts: Sequence[str], numbers: Sequence[Numbers], threads: int = 1) -> Prediction:
         classes = len(self._classes)
         output = np.empty((len(texts), classes + len(self._recipe.topics)), np.float32)
-        readable, truncated = [], []
+        readable: list[bool] = []
+        truncated: list[bool] = []
         size = _ENCODER_CHUNK_TEXTS if self._encoder else _CHUNK_TEXTS
         for start in range(0, len(texts), size):
             chunk = slice(start, start + size)

@@ -87,7 +87,7 @@ class Reader:
         means, deviations = np.array(list(features.values())).T
         table = np.array([[(row or {}).get(name) for name in features] for row in numbers], np.float64)
         with np.errstate(over="ignore"):
-            scaled = np.nan_to_num((table - means) / deviations)
+            scaled: NDArray[np.float64] = np.nan_to_num((table - means) / deviations)
         return scaled.clip(-_MAX_SCALED, _MAX_SCALED).astype(np.float32)
 
 

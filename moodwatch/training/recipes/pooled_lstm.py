@@ -1,4 +1,4 @@
-"""No paper's system, but what worked best here: every word, a pooled BiLSTM, and adversarial training."""
+"""No paper's system, but our own: every word, a pooled BiLSTM, and adversarial training."""
 
 import torch
 from torch import Tensor, nn

@@ -9,7 +9,7 @@ Cell = Literal["lstm", "gru"]
 Direction = Literal["forward", "reverse", "bidirectional"]
 
 
-@fx.wrap  # type: ignore[untyped-decorator]
+@fx.wrap
 def count_up(counts: Tensor) -> Tensor:
     """0, 1, 2 and so on, as many as the largest count."""
     return torch.arange(int(counts.max()), dtype=torch.int32, device=counts.device)
