@@ -32,7 +32,7 @@ CHECKED_TEXTS = 20_000
 MAX_DIFFERENCE = 1e-4
 ROUNDS = 3
 CALL_SIZES = (1, 32, 128, 512, 2_048, 16_384)
-JOB_SIZES = (1, 100_000, 400_000)
+JOB_SIZES = (1, 30_000, 90_000, 400_000)
 WHOLE_JOB = """
 import itertools, sys
 from moodwatch import Scorer
@@ -109,6 +109,7 @@ def check_placement(graph: bytes, provider: str) -> bool:
     with TemporaryDirectory() as folder:
         options = onnxruntime.SessionOptions()
         options.enable_profiling, options.profile_file_prefix = True, f"{folder}/profile"
+        options.log_severity_level = 3
         session = onnxruntime.InferenceSession(graph, options, [provider])
         ones = np.ones(1, np.int32)
         session.run(None, {"tokens": ones[None], "lengths": ones, "kinds": ones})

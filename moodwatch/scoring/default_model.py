@@ -29,6 +29,8 @@ GPU_THREADS = 2
 # A smaller call is over before the processes would have started.
 POOL_TEXTS = 100_000
 _MAX_DEFAULT_PROCESSES = 16
+# Kept for the process that feeds the GPU.
+_OWN_CORES = 2
 _SENTIMENT_NAMES = np.array(SENTIMENTS, object)
 _EMPTY = Score("unscored", None, None, None)
 
@@ -64,7 +66,7 @@ class DefaultModel:
         size = CPU_CHUNK_TEXTS if on_cpu else GPU_CHUNK_TEXTS
         chunks = [texts[start : start + size] for start in range(0, len(texts), size)]
         threads = min(self._cores, len(chunks), self._cores if on_cpu else GPU_THREADS)
-        if on_cpu or len(texts) < POOL_TEXTS or self._cores <= GPU_THREADS:
+        if on_cpu or len(texts) < POOL_TEXTS or self._cores <= _OWN_CORES:
             return _map(lambda chunk: self._scores(self.encoder.encode(chunk), kind), chunks, threads)
         return _map(lambda tokens: self._scores(tokens, kind), self._pool.encode(chunks), threads)
 
@@ -88,7 +90,7 @@ class DefaultModel:
     def _pool(self) -> "EncoderPool":
         from moodwatch.scoring.encoder_pool import EncoderPool
 
-        return EncoderPool(self._tokenizer_json, self._manifest.preparation, self._cores - GPU_THREADS)
+        return EncoderPool(self._tokenizer_json, self._manifest.preparation, self._cores - _OWN_CORES)
 
     @cached_property
     def _is_unknown(self) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """Prepares texts in other processes, since one core cannot clean text as fast as a GPU scores it."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 # Unlike multiprocessing's, its processes do not run the caller's script again.
 from loky import ProcessPoolExecutor
@@ -12,26 +13,24 @@ from moodwatch.scoring.tokens import TextEncoder, Tokens
 # Then they exit, to give their memory back, and the next large call starts new ones.
 _IDLE_SECONDS = 60
 
-_encoder: TextEncoder
-
 
 class EncoderPool:
     def __init__(self, tokenizer_json: str, preparation: Preparation, processes: int) -> None:
-        self._executor = ProcessPoolExecutor(
-            processes, timeout=_IDLE_SECONDS, initializer=_start, initargs=(tokenizer_json, preparation)
-        )
+        self._executor = ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS)
+        # The tokenizer goes with each chunk. Sent at the start, it makes the processes start one by one.
+        self._encode = partial(_encode, tokenizer_json.encode(), preparation)
 
     def encode(self, chunks: Sequence[list[str]]) -> Iterator[Tokens]:
         """In order, each as soon as it is ready."""
-        encoded: Iterator[Tokens] = self._executor.map(_encode, chunks)
+        encoded: Iterator[Tokens] = self._executor.map(self._encode, chunks)
         return encoded
 
 
-def _start(tokenizer_json: str, preparation: Preparation) -> None:
-    global _encoder
+def _encode(tokenizer_json: bytes, preparation: Preparation, texts: list[str]) -> Tokens:
+    return _encoder(tokenizer_json, preparation).encode(texts)
+
+
+@cache
+def _encoder(tokenizer_json: bytes, preparation: Preparation) -> TextEncoder:
     set_max_threads(1)
-    _encoder = TextEncoder(tokenizer_json, preparation)
-
-
-def _encode(texts: list[str]) -> Tokens:
-    return _encoder.encode(texts)
+    return TextEncoder(tokenizer_json.decode(), preparation)
