@@ -26,7 +26,7 @@ groups:
       severity: warning
     annotations:
       summary: Version {{ $labels.version | reReplaceAll "[<>@]" "_" }} of {{ $labels.subject | reReplaceAll "[<>@]" "_" }} is received worse than the one before.
-      link: http://127.0.0.1:8400/
+      link: http://127.0.0.1:8400/releases?subject={{ $labels.subject | urlquery }}&version={{ $labels.version | urlquery }}
       first_action: Pause the rollout, then run `moodwatch release SUBJECT VERSION` for the interval and the rising phrases.
       runbook: runbook.md#moodwatchreleaseworse
   - alert: MoodwatchSourceFailing

@@ -269,5 +269,6 @@ def test_an_incident_gives_its_share_and_link_and_no_made_up_share_during_an_out
 def test_a_version_cannot_ping_a_channel(tmp_path):
     labels = {"subject": "app", "version": "<!channel> @here {{ 1 }}"}
     summary = "Version _!channel_ _here {{ 1 }} of app is received worse than the one before."
-    check = message_check("MoodwatchReleaseWorse", 1, labels, summary=summary, link="http://127.0.0.1:8400/")
+    link = "http://127.0.0.1:8400/releases?subject=app&version=%3C%21channel%3E+%40here+%7B%7B+1+%7D%7D"
+    check = message_check("MoodwatchReleaseWorse", 1, labels, summary=summary, link=link)
     run_promtool(tmp_path, {series("moodwatch_release_worse", labels): "1x5"}, alert_rule_test=[check])
