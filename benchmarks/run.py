@@ -32,7 +32,8 @@ PARTS = ("scoring", "start-up", "growth", "pages", "rates", "repeats", "latency"
 
 
 def scoring(workload: Workload) -> Iterator[Figure]:
-    command = _module("scoring", workload.data, "--peers", workload.cache / "distilbert")
+    plot = workload.cache / "accuracy-against-speed.png"
+    command = _module("scoring", workload.data, "--peers", workload.cache / "distilbert", "--plot", plot)
     output = subprocess.check_output(command, text=True)
     print(output, flush=True)
     rates = {}
