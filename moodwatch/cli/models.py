@@ -1,7 +1,5 @@
 """The store's models: list, promote, roll back, and score history again."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +13,6 @@ if TYPE_CHECKING:
     from moodwatch.settings import Settings
     from moodwatch.store.database import Store
 
-RESCORE_ADVICE = "Run `moodwatch rescore`, so that the detector has a baseline under this model at once."
-
 
 @click.group(invoke_without_command=True)
 @options.config
@@ -27,6 +23,7 @@ def models(context: click.Context, /, **flags: Any) -> None:
     """List, promote and roll back the store's models.
 
     Running workers pick up a change before their next batch, unless they pin a model with --model.
+    The store is then rescored, so that the detector keeps its baseline.
     """
     if context.invoked_subcommand is None:
         context.invoke(list_models, **flags)
@@ -86,8 +83,8 @@ def promote(model: str, **flags: Any) -> None:
             if Path(model).is_dir() and not is_shipped:
                 stored.add_model(connection, bundle.version, bundle.contents(), f"from the folder {model}")
             stored.promote(connection, None if is_shipped else bundle.version)
-    click.echo(f"Promoted model {bundle.version}.")
-    click.echo(RESCORE_ADVICE, err=True)
+        click.echo(f"Promoted model {bundle.version}.")
+        follow_promotion(store, _settings(**flags))
 
 
 @models.command()
@@ -97,12 +94,13 @@ def rollback(**flags: Any) -> None:
     """Return to the model before the last promotion."""
     from moodwatch.store.models import promotion_stack, roll_back
 
-    with _opened(**flags) as store, store.writing() as connection:
-        if not roll_back(connection):
-            raise MoodwatchError("no model has been promoted, so there is nothing to roll back")
-        version = promotion_stack(connection)[0].version
-    click.echo(f"Rolled back to {f'model {version}' if version else 'the shipped model'}.")
-    click.echo(RESCORE_ADVICE, err=True)
+    with _opened(**flags) as store:
+        with store.writing() as connection:
+            if not roll_back(connection):
+                raise MoodwatchError("no model has been promoted, so there is nothing to roll back")
+            version = promotion_stack(connection)[0].version
+        click.echo(f"Rolled back to {f'model {version}' if version else 'the shipped model'}.")
+        follow_promotion(store, _settings(**flags))
 
 
 @models.command()
@@ -135,10 +133,18 @@ def rescore(config: Path | None, **flags: Any) -> None:
 
     settings = load_settings(config, **flags)
     with Store(settings.store, create=False) as store:
-        click.echo(rescore_history(store, settings))
+        click.echo(_rescore_history(store, settings))
 
 
-def rescore_history(store: "Store", settings: "Settings") -> str:
+def follow_promotion(store: "Store", settings: "Settings") -> None:
+    """The detector has no baseline under a model until that has scored the history."""
+    if settings.model:
+        click.echo(f"Workers that pin {settings.model} will not use it.", err=True)
+    else:
+        click.echo(_rescore_history(store, settings), err=True)
+
+
+def _rescore_history(store: "Store", settings: "Settings") -> str:
     from rich.console import Console
 
     from moodwatch.stream.processor import Processor
@@ -151,17 +157,19 @@ def rescore_history(store: "Store", settings: "Settings") -> str:
     return f"Rescored {count:,} mentions with model {processor.scorer.model_version}."
 
 
-@contextmanager
-def _opened(config: Path | None, store: str | None, create: bool = False) -> Iterator["Store"]:
+def _settings(config: Path | None, store: str | None) -> "Settings":
     """Flags count whether they come before the subcommand or after it."""
     from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
 
     parent = click.get_current_context().parent
     before = parent.params if parent else {}
-    settings = load_settings(config or before.get("config"), store=store or before.get("store"))
-    with Store(settings.store, create=create) as opened:
-        yield opened
+    return load_settings(config or before.get("config"), store=store or before.get("store"))
+
+
+def _opened(create: bool = False, **flags: Any) -> "Store":
+    from moodwatch.store.database import Store
+
+    return Store(_settings(**flags).store, create=create)
 
 
 def _find(store: "Store", model: str) -> "Bundle":

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from moodwatch.signals.monitor import Monitor
     from moodwatch.stream.faust_runner import FaustRunner
     from moodwatch.stream.processor import Processor
+    from moodwatch.stream.rescoring import Rescorer
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +58,12 @@ class Process(ExitStack):
         return processor
 
     @cached_property
+    def rescorer(self) -> "Rescorer":
+        from moodwatch.stream.rescoring import Rescorer
+
+        return Rescorer(self.processor)
+
+    @cached_property
     def sink(self) -> Sink:
         if self.settings.broker:
             from moodwatch.ingest.kafka_publisher import KafkaPublisher
@@ -81,6 +88,7 @@ class Process(ExitStack):
     def add_worker(self) -> None:
         """Consume from Kafka. Without a broker the sink does the work, and only the model is loaded."""
         processor = self.processor
+        self.services["rescoring"] = self.rescorer.run
         if self.settings.broker:
             from moodwatch.stream.faust_runner import FaustRunner
 

@@ -8,7 +8,7 @@ import click
 from moodwatch.cli import options
 from moodwatch.cli.file_options import file_options
 from moodwatch.cli.model import fail_on_bad_rows, needs_train_extra
-from moodwatch.cli.models import RESCORE_ADVICE, rescore_history
+from moodwatch.cli.models import follow_promotion
 
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
@@ -16,12 +16,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option(
-    "--rescore/--no-rescore",
-    default=True,
-    show_default=True,
-    help="If the new model is promoted, rescore the store with it, so that the detector keeps a baseline.",
-)
+# Jobs written for 0.1.0 pass this; it is now what always happens.
+@click.option("--rescore", is_flag=True, hidden=True, expose_value=False)
 @options.config
 @options.store
 @options.device
@@ -29,7 +25,6 @@ if TYPE_CHECKING:
 @file_options
 def retrain(
     files: tuple[Path, ...],
-    rescore: bool,
     as_json: bool,
     config: Path | None,
     file_options: "FileOptions",
@@ -60,10 +55,5 @@ def retrain(
             record.finish(result.outcome, result.message)
         click.echo(msgspec.json.encode(result) if as_json else result.message)
         if result.outcome == "promoted":
-            if settings.model:
-                click.echo(f"Workers that pin {settings.model} will not use it.", err=True)
-            elif rescore:
-                click.echo(rescore_history(store, settings), err=True)
-            else:
-                click.echo(RESCORE_ADVICE, err=True)
+            follow_promotion(store, settings)
     fail_on_bad_rows(sets)

@@ -158,6 +158,7 @@ def _poll_once(process: "Process", sources: list["Source"], *, detect: bool) -> 
         all_read = poller.run_once(stop)
         process.wait_until_stored(stop)
         if detect and not stop.is_set():
+            process.rescorer.step(stop)
             with closing(process.monitor) as monitor:
                 monitor.step()
             process.housekeeper.step(datetime.now(UTC), stop)

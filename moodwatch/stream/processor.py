@@ -46,6 +46,7 @@ class Processor:
     def __init__(self, store: Store, scorer: Scorer, follower: ModelFollower | None = None) -> None:
         self.store = store
         self.metrics = WorkerMetrics()
+        self.last_stored_model: str | None = None
         self._follower = follower
         self._use(scorer)
 
@@ -80,6 +81,8 @@ class Processor:
         revisions, deletions, letters, began_at = batch
         with self.store.writing() as connection:
             outcome = write_batch(connection, revisions, deletions, letters)
+        if revisions:
+            self.last_stored_model = revisions[0].model
         self.metrics.batch_duration.observe(time.monotonic() - began_at)
         self.metrics.mentions.inc(len(revisions) + len(deletions) + len(letters) - outcome.refused)
         self.metrics.dead_letters.inc(outcome.refused)
@@ -90,6 +93,9 @@ class Processor:
         """Score again whatever another model scored, yielding each page's count. Corrections stay."""
         scorer, after = self.scorer, 0
         while True:
+            # After a promotion or rollback meanwhile, carrying on would undo that one's rescoring.
+            if (current := self._current_scorer()) is not scorer:
+                scorer, after = current, 0
             with self.store.reading() as connection:
                 page = scored_by_others(connection, scorer.model_version, after, _RESCORE_PAGE_ROWS)
             if not page:
@@ -104,8 +110,7 @@ class Processor:
             return rewrite(connection, page, lambda row: row.rescored(scores[row[:3]], scorer.model_version))
 
     def _revisions(self, mentions: Sequence[Mention]) -> list[Revision]:
-        scorer = self._follower.current() if self._follower else self.scorer
-        self._use(scorer)
+        scorer = self._current_scorer()
         if known := self._stored_scores(scorer, mentions):
             fresh = iter(_scores(scorer, [each for each in mentions if (each.text, each.kind) not in known]))
             scores = [known.get((each.text, each.kind)) or next(fresh) for each in mentions]
@@ -126,6 +131,11 @@ class Processor:
         with self.store.reading() as connection:
             rows = stored_scores(connection, mentions, scorer.model_version)
         return {(text, kind): Score(*score) for text, kind, *score in rows}
+
+    def _current_scorer(self) -> Scorer:
+        scorer = self._follower.current() if self._follower else self.scorer
+        self._use(scorer)
+        return scorer
 
     def _use(self, scorer: Scorer) -> None:
         self.scorer = scorer

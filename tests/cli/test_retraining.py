@@ -188,7 +188,7 @@ def test_mistakes_are_learned_and_never_held_out_unless_their_kind_cannot_be_jud
 def test_a_sheet_cannot_correct_a_text_that_has_since_changed(worker, store):
     worker.process([review(BAD, 1), review(GOOD, 1, at=1)])
     Path("sheet.csv").write_text(f'id,text,correction\n1,"{BAD}",negative\n')
-    assert "differs from this row's" in moodwatch("label", "--file", "sheet.csv").stderr
+    assert "differs from the one judged" in moodwatch("label", "--file", "sheet.csv").stderr
     Path("sheet.csv").write_text(f'id,text,corection\n1,"{GOOD}",negative\n')
     assert "column named correction" in moodwatch("label", "--file", "sheet.csv").stderr
     assert totals(store) == {"positive": 1}
@@ -241,13 +241,28 @@ def test_promotion_and_rollback_reach_a_worker_unless_it_pins_a_model(worker, st
     moodwatch("models", "promote", "other")
     worker.process([review(GOOD, 1)])
     pinned.process([review(GOOD, 2)])
+    shipped = scorer.model_version
+    assert {row.id: row.model for row in stored(store)} == {"1": other_model, "2": shipped}
     moodwatch("models", "save", "promoted", "saved")
     moodwatch("models", "--store", str(store.path), "rollback")
     worker.process([review(GOOD, 3)])
-    shipped = scorer.model_version
-    assert {row.id: row.model for row in stored(store)} == {"1": other_model, "2": shipped, "3": shipped}
+    assert {row.id: row.model for row in stored(store)} == dict.fromkeys("123", shipped)
     assert Bundle.read(Path("saved")).version == other_model
     assert "nothing to roll back" in moodwatch("models", "rollback").stderr
+
+
+def test_promoting_rescores_the_store_and_a_rollback_meanwhile_has_the_last_word(worker, store, other_model):
+    worker.process([review(GOOD, 1)])
+    shipped = worker.scorer.model_version
+    moodwatch("models", "promote", "other")
+    assert [row.model for row in stored(store)] == [other_model]
+    Processor.configured(store, Settings(model=str(SHIPPED_MODEL))).process([review(GOOD, 2)])
+    pages = worker.rescore()
+    next(pages)
+    with store.writing() as connection:
+        models.roll_back(connection)
+    list(pages)
+    assert [row.model for row in stored(store)] == [shipped] * 2
 
 
 def test_rescoring_there_and_back_restores_every_aggregate(worker, store, other_model):

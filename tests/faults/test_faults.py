@@ -17,6 +17,7 @@ from moodwatch.store import models, schema
 from moodwatch.stream.processor import Processor
 from tests.faults.story import contents, count, damage, rows_published
 from tests.pipeline import GOOD, dead_letters, stored
+from tests.support import wait_for
 
 pytestmark = pytest.mark.faults
 
@@ -252,11 +253,12 @@ def test_a_model_swap_under_load(rig):
         models.promote(connection, twin.version)
     rig.assert_work_remains()
     rig.finish()
-    with rig.store.reading() as connection:
-        used = connection.scalars(select(schema.mentions.c.model).distinct())
-        assert set(used) == {shipped.version, twin.version}
-    # As after any promotion: the detector compares only what one model scored.
-    list(Processor.configured(rig.store, rig.settings).rescore())
+
+    def is_rescored():
+        with rig.store.reading() as connection:
+            return set(connection.scalars(select(schema.mentions.c.model).distinct())) == {twin.version}
+
+    wait_for(is_rescored)
     rig.assert_unharmed()
 
 
