@@ -22,7 +22,7 @@ _STOPPING_SECONDS = 3
 
 _FORMS = "a file path, sqlite:///PATH or postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
 # Taken for a path, a mistyped URL or a list of libpq keywords would become a new file named after a password.
-_MEANT_FOR_A_SERVER = re.compile(r".*://|\s*postgres(ql)?:|\s*(host|dbname|user|password)=", re.IGNORECASE)
+_MEANT_FOR_A_SERVER = re.compile(r".*(://|password=)|\s*(postgres(ql)?:|(host|dbname|user)=)", re.IGNORECASE)
 
 
 class Database(Protocol):

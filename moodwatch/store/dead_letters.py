@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Column, ColumnElement, Connection, Row, Table
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import to_microseconds
 from moodwatch.store.dialect import among, insert
-from moodwatch.store.erased import forgotten_letters
+from moodwatch.store.erased import BLANK_LETTER, forgotten_letters
 from moodwatch.store.schema import dead_letters, deletions, metadata
 
 removals = Table("dead_letter_removals", metadata, Column("letters", BigInteger, nullable=False))
@@ -30,10 +30,11 @@ def add_dead_letters(connection: Connection, letters: Sequence[DeadLetter]) -> N
             "received_at": received_at,
             "origin": letter.origin,
             "reason": letter.reason,
-            "payload": "" if letter in forgotten or _is_deleted(connection, letter) else letter.payload,
+            "payload": letter.payload,
             "source": letter.source,
             "id": letter.id,
         }
+        | (BLANK_LETTER if letter in forgotten or _is_deleted(connection, letter) else {})
         for letter in letters
     ]
     if rows:

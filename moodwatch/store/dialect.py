@@ -28,6 +28,10 @@ def insert(connection: Connection, table: Table) -> Insert:
     return sqlite.insert(table)
 
 
+def keep_first(statement: Insert) -> Insert:
+    return statement.on_conflict_do_nothing()
+
+
 def among(connection: Connection, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
     """`column IN values`, in one parameter: binding each on its own costs more than looking it up."""
     if is_postgres(connection):

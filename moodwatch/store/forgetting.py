@@ -12,7 +12,7 @@ from moodwatch.store.aggregates import AggregateChanges
 from moodwatch.store.bulk import insert_rows
 from moodwatch.store.database import Store
 from moodwatch.store.detectors import checkpoints, detectors, summaries
-from moodwatch.store.dialect import Insert, among
+from moodwatch.store.dialect import among, keep_first
 from moodwatch.store.erased import BLANK_LETTER, PAGE_ROWS, PAUSE_SECONDS, forgotten, key_digest, subject_in
 from moodwatch.store.incidents import incidents, notifications
 from moodwatch.store.keys import ids_by_source, with_ids
@@ -117,11 +117,7 @@ def _remove(connection: Connection, which: ColumnElement[bool]) -> list[Revision
 
 
 def _remember(connection: Connection, digests: Collection[str]) -> None:
-    insert_rows(connection, forgotten, ["digest"], [(digest,) for digest in digests], _keep_first)
-
-
-def _keep_first(statement: Insert) -> Insert:
-    return statement.on_conflict_do_nothing()
+    insert_rows(connection, forgotten, ["digest"], [(digest,) for digest in digests], keep_first)
 
 
 def _drop_signals(connection: Connection, subject: str) -> None:

@@ -16,9 +16,10 @@ from moodwatch.store.dialect import (
     among,
     fits_index,
     is_postgres,
+    keep_first,
     without_nul,
 )
-from moodwatch.store.erased import without_erased
+from moodwatch.store.erased import BLANK_LETTER, without_erased
 from moodwatch.store.keys import candidates, ids_by_source, index_newest, with_ids
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.schema import dead_letters, deletions, mentions, streams
@@ -202,9 +203,9 @@ def _delete(
     removed = set()
     for source, ids in ids_by_source(deleted).items():
         keys = [(source, mention_id) for mention_id in ids if fits_index(connection, source, mention_id)]
-        insert_rows(connection, deletions, deletions.c.keys(), keys, _keep_first)
+        insert_rows(connection, deletions, deletions.c.keys(), keys, keep_first)
         connection.execute(
-            update(dead_letters).where(_named(connection, dead_letters, source, ids)).values(payload="")
+            update(dead_letters).where(_named(connection, dead_letters, source, ids)).values(BLANK_LETTER)
         )
         for row in connection.execute(
             delete(mentions).where(with_ids(connection, ids, source)).returning(*COLUMNS)
@@ -218,10 +219,6 @@ def _delete(
 
 def _named(connection: Connection, table: Table, source: str, ids: list[str]) -> ColumnElement[bool]:
     return (table.c.source == source) & among(connection, table.c.id, ids)
-
-
-def _keep_first(statement: Insert) -> Insert:
-    return statement.on_conflict_do_nothing()
 
 
 def _replace_revision(statement: Insert) -> Insert:

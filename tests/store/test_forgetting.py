@@ -72,6 +72,15 @@ def test_a_forgotten_dead_letter_stays_blank_wherever_it_comes_from_and_spares_a
     assert (holds(store, "zanzibar"), holds(store, "theirs")) == (False, True)
 
 
+@pytest.mark.parametrize("letter_comes_first", [True, False])
+def test_a_deletion_blanks_the_value_that_a_dead_letters_reason_quotes(store, letter_comes_first):
+    letter = DeadLetter.of(complaint(1), "rating is 'zanzibar'")
+    save(store, letters=[letter] * letter_comes_first)
+    save(store, complaint(1, deleted=True))
+    save(store, letters=[letter])
+    assert "zanzibar" not in repr(contents(store))
+
+
 def test_one_post_under_two_subjects_goes_from_both(store):
     save(store, complaint(1, subject="a"), complaint(1, subject="b"))
     assert "2 mentions" in moodwatch(store, "forget", 1).stdout
