@@ -28,9 +28,10 @@ from moodwatch.signals.detection import catch_up
 from moodwatch.signals.overview import ranked_subjects
 from moodwatch.signals.topics import Topics
 from moodwatch.store.database import Store
+from moodwatch.store.matching import match
 from moodwatch.store.revision import Revision
 from moodwatch.store.scan import Scan
-from moodwatch.store.search import Search, find_mentions, match
+from moodwatch.store.search import Search, find_mentions
 from moodwatch.store.search_index import build_block, missing_blocks
 from moodwatch.store.writer import write_batch
 from moodwatch.web.queries import cursor

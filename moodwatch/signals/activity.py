@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from moodwatch.store.history import VersionCount
-from moodwatch.store.scan import Condition, Filter, Scan
+from moodwatch.store.scan import Scan
 from moodwatch.store.search_fields import UNDATED
+from moodwatch.store.search_terms import Condition, Filter
 
 _NEVER = np.iinfo(np.int64).max
 _GROUPS = ("version", "source", "model", "sentiment")

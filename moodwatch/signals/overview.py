@@ -17,12 +17,11 @@ from moodwatch.signals.freshness import Freshness, freshness
 from moodwatch.signals.incidents import Incident, incidents_of
 from moodwatch.signals.releases import Release, Versions
 from moodwatch.signals.timeline import Timeline, timeline
-from moodwatch.signals.topics import Topics
 from moodwatch.store.detectors import baselines, last_run
 from moodwatch.store.history import subject_sizes
 from moodwatch.store.incidents import find_incidents
 from moodwatch.store.scan import Scan
-from moodwatch.store.search import Search, as_filter
+from moodwatch.store.search_terms import Search, as_filter
 from moodwatch.store.sources import SourceHealth, source_health
 
 Period = Literal["24h", "7d", "30d", "90d", "all"]
@@ -72,9 +71,8 @@ def ranked_subjects(connection: Connection, feeds: Sequence[SourceHealth], now: 
 
 
 def overview(
-    connection: Connection,
+    scan: Scan,
     settings: Settings,
-    topics: Topics,
     now: datetime,
     *,
     subject: str | None = None,
@@ -82,9 +80,9 @@ def overview(
     page: int = 1,
 ) -> Overview:
     """By default over seven days, or over all time if the store holds nothing but older history."""
+    connection = scan.connection
     feeds = source_health(connection, now)
     subjects = [name for name in ranked_subjects(connection, feeds, now) if subject in (None, name)]
-    scan = Scan(connection, topics)
     activities = [
         Activity(scan, name) for name in subjects[(page - 1) * SUBJECTS_PER_PAGE :][:SUBJECTS_PER_PAGE]
     ]
@@ -180,7 +178,7 @@ def _topic_counts(activity: Activity, start: int, end: int) -> list[TopicCount]:
     scan = activity.scan
     since, until = from_microseconds(max(2 * start - end, 0)), from_microseconds(end + 1)
     complaints = Search(subject=activity.subject, sentiment="negative", since=since, until=until)
-    found = scan.select(as_filter(scan, complaints), "time", "topics")
+    found = scan.select(as_filter(complaints), "time", "topics")
     current, previous = found["topics"][found["time"] >= start], found["topics"][found["time"] < start]
     counts = [
         TopicCount(topic, int(scan.on_topic(current, topic).sum()), int(scan.on_topic(previous, topic).sum()))

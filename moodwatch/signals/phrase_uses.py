@@ -3,16 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, count
+from statistics import mode
 
 import numpy as np
 from numpy.typing import NDArray
 from Stemmer import Stemmer
 
-from moodwatch.signals.words import FUNCTION_WORDS, NEGATIONS, clauses
+from moodwatch.signals.words import CLAUSE_END, FUNCTION_WORDS, NEGATIONS, plain
 
 _MAX_WORDS = 3
 _MAX_WORD_CHARACTERS = 30
-_CLAUSE_END = ""
 
 
 class PhraseUses:
@@ -48,9 +48,7 @@ class PhraseUses:
         return tuple(self._stems.get(word, word) for word in self._spelling(self._firsts[phrase]))
 
     def commonest_spelling(self, phrase: int) -> str:
-        return Counter(" ".join(self._spelling(use)) for use in self._in_complaints(phrase)).most_common(1)[
-            0
-        ][0]
+        return mode(" ".join(self._spelling(use)) for use in self._in_complaints(phrase))
 
     def complaints_with(self, phrase: int) -> set[int]:
         return {int(self._texts[use]) for use in self._in_complaints(phrase)}
@@ -70,7 +68,7 @@ class PhraseUses:
         stems = np.array([stem_numbers[self._stems.get(word, word)] for word in rows], np.int64)[in_order]
         substance, negation, clause_end = (
             np.fromiter(map(words.__contains__, rows), np.bool_, len(rows))[in_order]
-            for words in (self._stems, NEGATIONS, {_CLAUSE_END})
+            for words in (self._stems, NEGATIONS, {CLAUSE_END})
         )
 
         starts = np.flatnonzero(substance | negation)
@@ -90,17 +88,13 @@ def _has_a_words_length(word: str) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    words = []
-    for clause in clauses(text):
-        words += clause
-        words.append(_CLAUSE_END)
-    return words
+    return f"{plain(text)}{CLAUSE_END}".replace(CLAUSE_END, f" {CLAUSE_END} ").split()
 
 
 def _language(words: Iterable[str]) -> tuple[str, frozenset[str]]:
     """That of most words, and the function words to skip. A mention's `lang` is only a store's locale."""
     counts = Counter(words)
-    del counts[_CLAUSE_END]
+    del counts[CLAUSE_END]
     hits = {name: sum(counts[word] for word in known) for name, known in FUNCTION_WORDS.items()}
     main = max(hits, key=hits.__getitem__)
     # Other languages with a real share of the text must not offer their function words as phrases.

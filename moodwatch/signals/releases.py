@@ -16,8 +16,9 @@ from moodwatch.signals.evidence import BASELINE_MENTIONS, SAMPLE_MENTIONS, Evide
 from moodwatch.signals.topics import Topics
 from moodwatch.store.database import Store
 from moodwatch.store.history import Excerpt, VersionCount, excerpts_by_number, streams_of
+from moodwatch.store.matching import match
 from moodwatch.store.scan import Scan
-from moodwatch.store.search import Search, match
+from moodwatch.store.search_terms import Search
 
 Verdict = Literal["worse", "same", "better", "too-few"]
 

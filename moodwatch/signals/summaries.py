@@ -13,7 +13,9 @@ from moodwatch.signals.detector import DAY, HOUR
 from moodwatch.signals.releases import Versions, version_key
 from moodwatch.signals.topics import Topics
 from moodwatch.store.history import version_counts
-from moodwatch.store.scan import Columns, Condition, Filter, Scan
+from moodwatch.store.loaded_index import Columns
+from moodwatch.store.scan import Scan
+from moodwatch.store.search_terms import Condition, Filter
 
 WINDOWS = {"1h": HOUR, "24h": DAY, "7d": 7 * DAY}
 RECENT = WINDOWS["7d"]

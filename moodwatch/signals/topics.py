@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import compress, count, takewhile
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.signals.words import NEGATIONS, clauses, word_set
+from moodwatch.signals.words import CLAUSE_END, NEGATIONS, clauses, plain, word_set
 from moodwatch.store.history import EXCERPT_CHARACTERS
 
 # Each topic is three series of a gauge for every subject.
@@ -87,8 +87,8 @@ class Topics:
 
     def of(self, text: str) -> set[str]:
         found = set()
-        for words in clauses(text[:EXCERPT_CHARACTERS]):
-            if self._first_words.isdisjoint(words):
+        for clause in plain(text[:EXCERPT_CHARACTERS]).split(CLAUSE_END):
+            if self._first_words.isdisjoint(words := clause.split()):
                 continue
             for start in compress(count(), map(self._first_words.__contains__, words)):
                 for form, topic in self._by_first_word[words[start]]:

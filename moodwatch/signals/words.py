@@ -7,6 +7,7 @@ import unicodedata
 _NOT_PROSE = re.compile(r"https?://\S+|@\w+|\[(?:email|phone)\]")
 # Only "can't" and its like keep theirs.
 _OTHER_APOSTROPHE = re.compile(r"'(?!(?<=\w')t\b)")
+CLAUSE_END = "."
 _CLAUSE_ENDS = ".,;:!?()\n…。"
 # The range is the vowel signs of Indic scripts, which `\w` leaves out.
 _IN_WORD = re.compile(r"[\w'\u0900-\u0dff]")
@@ -17,11 +18,15 @@ class _Separators(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
-        self[code] = "." if character in _CLAUSE_ENDS else character if _IN_WORD.match(character) else " "
+        self[code] = (
+            CLAUSE_END if character in _CLAUSE_ENDS else character if _IN_WORD.match(character) else " "
+        )
         return self[code]
 
 
 _SEPARATORS = _Separators()
+# Faster again, for most texts.
+_ASCII_SEPARATORS = bytes(ord(_SEPARATORS[code]) for code in range(128)).ljust(256)
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -76,9 +81,16 @@ FUNCTION_WORDS = {
 
 
 def clauses(text: str) -> list[list[str]]:
+    return [words for clause in plain(text).split(CLAUSE_END) if (words := clause.split())]
+
+
+def plain(text: str) -> str:
+    """Nothing but lower-case words, spaces and `CLAUSE_END`."""
     text = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
     if "://" in text or "@" in text or "[" in text:
         text = _NOT_PROSE.sub(",", text)
     if "'" in text:
         text = _OTHER_APOSTROPHE.sub(" ", text)
-    return [words for clause in text.translate(_SEPARATORS).split(".") if (words := clause.split())]
+    return (
+        text.encode().translate(_ASCII_SEPARATORS).decode() if text.isascii() else text.translate(_SEPARATORS)
+    )

@@ -1,66 +1,54 @@
 """Selects mentions as arrays: from the search index where it has them, and from the table elsewhere."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import count, pairwise
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, select
 
+from moodwatch.store.dialect import is_postgres
+from moodwatch.store.loaded_index import Columns, LoadedIndex, Part
 from moodwatch.store.schema import mentions
-from moodwatch.store.search_fields import FIELDS, NAME, TOPIC_BITS, TopicFinder, topic_bits
-from moodwatch.store.search_index import (
-    BLOCK_MENTIONS,
-    full_blocks,
-    names_part,
-    read_parts,
-    stored_blocks,
-    topics_part,
+from moodwatch.store.search_blocks import BLOCK_MENTIONS, is_behind, read_parts, stored_blocks, topics_part
+from moodwatch.store.search_fields import (
+    FIELDS,
+    LETTER_BITS,
+    NAME,
+    TOPIC_BITS,
+    TopicFinder,
+    has_word_in_sqlite,
+    topic_bits,
 )
-from moodwatch.store.search_words import keep_with_words, with_words
+from moodwatch.store.search_terms import Filter
+from moodwatch.store.search_words import LETTERS, are_few, keep_with_words, letter_bits, with_words
 
-# By field. Besides those of `FIELDS`, there are "number" and the bits of "topics".
-Columns = dict[str, NDArray[Any]]
-
-_FEW_BLOCKS = 10
-
-
-class Condition(NamedTuple):
-    """The comparison is an operator, so it means the same to an array and to SQL."""
-
-    field: str
-    compare: Callable[[Any, Any], Any]
-    value: str | float
-
-
-class Filter(NamedTuple):
-    conditions: Sequence[Condition] = ()
-    words: Sequence[str] = ()
-    topic: str | None = None
+# What can be selected: the fields, a mention's number, and the bits of its topics and letters.
+_DTYPES = {name: field.dtype for name, field in FIELDS.items()}
+_DTYPES |= {"number": "<i8", "topics": TOPIC_BITS, "letters": LETTER_BITS}
+_TEXTS_PER_QUERY = 1_000
 
 
 class Scan:
-    """Belongs to one transaction, and loads each field at most once. Strings come as codes into `names`."""
+    """Belongs to one transaction. Strings come as codes into `names`."""
 
     def __init__(
         self,
         connection: Connection,
         topics: TopicFinder | None = None,
+        loaded: LoadedIndex | None = None,
+        *,
         only: ColumnElement[bool] | None = None,
     ) -> None:
-        """`only` picks a few rows through an index of the table's own."""
+        """Scans that share `loaded` spare each other's reading. `only` picks a few rows by their key."""
         self.connection = connection
         self._topics = topics
-        self._blocks = stored_blocks(connection, topics) if only is None else []
+        self._loaded = loaded or LoadedIndex()
+        self._stamps = stored_blocks(connection, topics) if only is None else {}
+        self._blocks = list(self._stamps)
         self._unindexed = list(_gaps(self._blocks)) if only is None else [only]
-        self._loaded: Columns = {}
-        self._codes: defaultdict[str, defaultdict[str, int]] = defaultdict(
-            lambda: defaultdict(count().__next__)
-        )
 
     @property
     def topics(self) -> TopicFinder:
@@ -70,14 +58,22 @@ class Scan:
     @cached_property
     def is_indexed(self) -> bool:
         """Nearly all of the store, so that many selections cost little more than one."""
-        return full_blocks(self.connection) - len(self._blocks) <= _FEW_BLOCKS
+        return not is_behind(self.connection, len(self._blocks))
 
     def names(self, field: str) -> list[str]:
         """By code, for all that was selected so far. A missing string is empty."""
-        return list(self._codes[field])
+        return list(self._loaded.codes[field])
 
     def code(self, field: str, name: str) -> int:
-        return self._codes[field][name]
+        """One that nothing has, if nothing selected so far has the name."""
+        return self._loaded.codes[field].get(name, -1)
+
+    def load(self, fields: Iterable[str]) -> Columns:
+        parts = {
+            field: Part(topics_part(self.topics) if field == "topics" else field, _DTYPES[field])
+            for field in {"present", *fields} - {"number"}
+        }
+        return self._loaded.columns(self.connection, self._stamps, parts)
 
     def select(self, wanted: Filter, *fields: str) -> Columns:
         """In no particular order."""
@@ -88,52 +84,50 @@ class Scan:
         return bits & (1 << self.topics.names.index(topic)) > 0
 
     def _from_index(self, wanted: Filter, fields: Sequence[str]) -> Columns:
-        needed = {"present", *fields, *(condition.field for condition in wanted.conditions)}
-        self._load(needed | {"topics"} if wanted.topic else needed)
-        columns = self._loaded
+        needed = [*fields, *(condition.field for condition in wanted.conditions)]
+        columns = self.load([*needed, "topics"] if wanted.topic else needed)
         kept = columns["present"] > 0
         for field, compare, value in wanted.conditions:
             kept &= compare(columns[field], self.code(field, value) if isinstance(value, str) else value)
         if wanted.topic:
             kept &= self.on_topic(columns["topics"], wanted.topic)
         if wanted.words:
-            by_block = zip(self._blocks, kept.reshape(-1, BLOCK_MENTIONS), strict=True)
-            in_play = {block: slots for block, slots in by_block if slots.any()}
-            for block, _, content in read_parts(self.connection, ["words"], in_play):
-                keep_with_words(in_play[block], content, wanted.words)
+            (letters,) = letter_bits(["".join(wanted.words)])
+            kept &= self.load(["letters"])["letters"] & letters == letters
+        if words := [word for word in wanted.words if word not in LETTERS]:
+            self._keep_with_words(
+                dict(zip(self._blocks, kept.reshape(-1, BLOCK_MENTIONS), strict=True)), words
+            )
         slots = np.flatnonzero(kept)
         return {
-            field: self._numbers(kept) if field == "number" else columns[field].take(slots)
+            field: self._numbers(slots) if field == "number" else columns[field].take(slots)
             for field in fields
         }
 
-    def _load(self, fields: set[str]) -> None:
-        """In one pass, since the parts of a block lie together."""
-        missing = fields - self._loaded.keys() - {"number"}
-        parts = {field: topics_part(self.topics) if field == "topics" else field for field in missing}
-        named = {field for field in missing if _dtype(field) == NAME}
-        contents: dict[str, list[bytes]] = {part: [] for part in (*parts.values(), *map(names_part, named))}
-        for _, part, content in read_parts(self.connection, list(contents), self._blocks):
-            contents[part].append(content)
-        for field, part in parts.items():
-            values = np.frombuffer(b"".join(contents.pop(part)), _dtype(field))
-            self._loaded[field] = (
-                self._recoded(field, values, contents[names_part(field)]) if field in named else values
-            )
+    def _keep_with_words(self, kept: dict[int, NDArray[np.bool_]], words: Sequence[str]) -> None:
+        """Through each block's words while many of its mentions are left, and through their texts after."""
+        unsure = {block for block, slots in kept.items() if are_few(slots, len(words))}
+        for block, _, content in read_parts(self.connection, ["words"], kept.keys() - unsure):
+            if not keep_with_words(kept[block], content, words):
+                unsure.add(block)
+        numbers = [
+            block * BLOCK_MENTIONS + slot for block in unsure for slot in kept[block].nonzero()[0].tolist()
+        ]
+        for block in unsure:
+            kept[block].fill(False)
+        texts = select(mentions.c.number, mentions.c.text)
+        for start in range(0, len(numbers), _TEXTS_PER_QUERY):
+            part = texts.where(mentions.c.number.in_(numbers[start : start + _TEXTS_PER_QUERY]))
+            for number, _ in with_words(self.connection.execute(part).all(), words):
+                kept[number // BLOCK_MENTIONS][number % BLOCK_MENTIONS] = True
 
-    def _recoded(self, field: str, values: NDArray[np.uint16], lists: list[bytes]) -> NDArray[Any]:
-        """From codes into each block's own list of names to codes into this scan's."""
-        codes = {names: self._encoded(field, msgspec.json.decode(names)) for names in set(lists)}
-        by_block = values.reshape(-1, BLOCK_MENTIONS)
-        recoded = np.empty(by_block.shape, np.min_scalar_type(len(self._codes[field])))
-        for row, names in enumerate(lists):
-            recoded[row] = codes[names].take(by_block[row])
-        return recoded.ravel()
-
-    def _numbers(self, kept: NDArray[np.bool_]) -> NDArray[np.intp]:
-        by_number = np.zeros((max(self._blocks, default=0) + 1, BLOCK_MENTIONS), np.bool_)
-        by_number[self._blocks] = kept.reshape(-1, BLOCK_MENTIONS)
-        return np.flatnonzero(by_number)
+    def _numbers(self, slots: NDArray[np.intp]) -> NDArray[np.int64]:
+        """`slots` is in order, and a block that is missing moves all that follow it."""
+        rows = np.arange(len(self._blocks))
+        sizes = np.diff(slots.searchsorted(rows * BLOCK_MENTIONS), append=len(slots))
+        numbers = ((np.array(self._blocks, np.int64) - rows) * BLOCK_MENTIONS).repeat(sizes)
+        numbers += slots
+        return numbers
 
     def _from_table(self, wanted: Filter, fields: Sequence[str]) -> Iterator[Columns]:
         by_text = bool(wanted.words or wanted.topic) or "topics" in fields
@@ -142,29 +136,25 @@ class Scan:
         query = select(*expressions.values()).where(
             *(compare(FIELDS[field].expression, value) for field, compare, value in wanted.conditions)
         )
+        if not is_postgres(self.connection):
+            query = query.where(*map(has_word_in_sqlite, wanted.words))
         for rows in self._unindexed:
             result = self.connection.execute(query.where(rows).execution_options(yield_per=500))
             for part in result.partitions():
-                found = with_words(part, wanted.words)
-                values = {name: [row[index] for row in found] for index, name in enumerate(expressions)}
+                if not (found := with_words(part, wanted.words)):
+                    continue
+                values: dict[str, Sequence[Any]] = dict(
+                    zip(expressions, zip(*found, strict=True), strict=True)
+                )
                 if wanted.topic or "topics" in fields:
                     values["topics"] = [topic_bits(self.topics, text) for text in values["text"]]
                 columns = {name: self._as_array(name, values[name]) for name in values.keys() - {"text"}}
                 kept = self.on_topic(columns["topics"], wanted.topic) if wanted.topic else slice(None)
                 yield {field: columns[field][kept] for field in fields}
 
-    def _as_array(self, field: str, values: list[Any]) -> NDArray[Any]:
-        return self._encoded(field, values) if _dtype(field) == NAME else np.array(values, _dtype(field))
-
-    def _encoded(self, field: str, names: Sequence[str]) -> NDArray[np.unsignedinteger]:
-        """In the narrowest type that holds them, since a query's time goes into moving these arrays."""
-        known = self._codes[field]
-        codes = list(map(known.__getitem__, names))
-        return np.array(codes, np.min_scalar_type(len(known)))
-
-
-def _dtype(field: str) -> str:
-    return {"number": "<i8", "topics": TOPIC_BITS}.get(field) or FIELDS[field].dtype
+    def _as_array(self, field: str, values: Sequence[Any]) -> NDArray[Any]:
+        dtype = _DTYPES[field]
+        return self._loaded.encoded(field, values) if dtype == NAME else np.array(values, dtype)
 
 
 def _gaps(stored: Sequence[int]) -> Iterator[ColumnElement[bool]]:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import BigInteger, ColumnElement, case, func, literal
+from sqlalchemy import BigInteger, ColumnElement, LargeBinary, case, cast, func, literal
 
 from moodwatch.store.schema import mentions
 
@@ -10,6 +10,8 @@ from moodwatch.store.schema import mentions
 UNDATED = -(2**62)
 # The type of a field that holds a string, which is packed as a number into a list of names.
 NAME = "<u2"
+# Well within SQLite's limit for LIKE.
+_LONGEST_PATTERN = 1_000
 
 _ROW = mentions.c
 _REVIEWABLE = _ROW.correction.is_(None) & (_ROW.predicted != "unscored") & (_ROW.text != "")
@@ -59,9 +61,21 @@ FIELDS = {
     "disagreeing": _flag(_REVIEWABLE & _AGAINST_STARS),
     "corrected": _flag(_ROW.correction.is_not(None)),
 }
-TOPIC_BITS = "<u4"
+TOPIC_BITS = LETTER_BITS = "<u4"
+
+
+def has_word_in_sqlite(word: str) -> ColumnElement[bool]:
+    """SQLite's own matching knows only ASCII, and is several times faster than a call to Python."""
+    is_ascii = func.length(_ROW.text) == func.length(cast(_ROW.text, LargeBinary))
+    in_any_text = func.instr(func.casefold(_ROW.text), word) > 0
+    if not word.isascii() or "\0" in word:
+        return ~is_ascii & in_any_text
+    if len(word) > _LONGEST_PATTERN:
+        return in_any_text
+    return case((is_ascii, _ROW.text.contains(word, autoescape=True)), else_=in_any_text)
 
 
 def topic_bits(topics: TopicFinder, text: str) -> int:
     """One bit for each topic of the text, in the order of `topics.names`."""
-    return sum(1 << topics.names.index(topic) for topic in topics.of(text))
+    found = topics.of(text)
+    return sum(1 << topics.names.index(topic) for topic in found) if found else 0

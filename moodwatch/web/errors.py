@@ -7,7 +7,7 @@ from starlette.requests import Request
 
 from moodwatch.signals.incidents import NoSuchIncidentError
 from moodwatch.store.corrections import CorrectionError, NoSuchMentionError
-from moodwatch.store.search import SearchError
+from moodwatch.store.search_terms import SearchError
 
 log = logging.getLogger(__name__)
 

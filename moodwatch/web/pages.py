@@ -29,8 +29,8 @@ Endpoint = Callable[[Request], Response]
 def page_routes(views: Views) -> list[BaseRoute]:
     templates = Templates()
 
-    def page(request: Request, name: str, status: int = 200, **values: object) -> Response:
-        return HTMLResponse(templates.render(request, name, values), status)
+    def page(request: Request, name: str, **values: object) -> Response:
+        return HTMLResponse(templates.render(request, name, values | {"indexed": views.indexing_progress()}))
 
     def overview(request: Request) -> Response:
         query = parse_query(request, OverviewQuery)
@@ -99,7 +99,8 @@ def page_routes(views: Views) -> list[BaseRoute]:
                 if not _wants_html(request):
                     raise
                 refusal = as_http_error(request, error)
-                return page(request, "error", refusal.status_code, error=refusal)
+                values = {"error": refusal, "indexed": None}
+                return HTMLResponse(templates.render(request, "error", values), refusal.status_code)
 
         return explained
 

@@ -8,7 +8,8 @@ from starlette.requests import Request
 
 from moodwatch.mention import parse_moment
 from moodwatch.signals.overview import Period
-from moodwatch.store.search import Place, Search
+from moodwatch.store.matching import Place
+from moodwatch.store.search_terms import Search
 
 MAX_PAGE_MENTIONS = 1_000
 

@@ -21,13 +21,17 @@ from moodwatch.signals.topics import Topics
 from moodwatch.store.database import Store
 from moodwatch.store.exporting import exported_fields, write_csv, write_json_lines
 from moodwatch.store.history import streams_of
+from moodwatch.store.loaded_index import LoadedIndex
+from moodwatch.store.matching import load_mentions, match, scan_for
 from moodwatch.store.scan import Scan
-from moodwatch.store.search import Search, as_filter, load_mentions, match, scan_for
+from moodwatch.store.search_blocks import full_blocks, is_behind, stored_blocks
+from moodwatch.store.search_terms import Search, as_filter
 from moodwatch.store.sources import source_health
 from moodwatch.web.queries import ExportQuery, MentionsQuery, OverviewQuery, ReleasesQuery, cursor
 
 LISTED_INCIDENTS = 100
 VERSIONS_PER_PAGE = 15
+_USUAL_FIELDS = ("time", "subject", "source", "version", "model", "sentiment", "topics", "letters")
 _OFFERED_VERSIONS = 200
 _EXPORT_PART_MENTIONS = 2_000
 
@@ -65,6 +69,16 @@ class Views:
         self.store = store
         self._settings = settings
         self._topics = Topics(settings.topics)
+        self._loaded = LoadedIndex()
+        # Now, so that the first visitor does not wait for it.
+        with store.reading() as connection:
+            Scan(connection, self._topics, self._loaded).load(_USUAL_FIELDS)
+
+    def indexing_progress(self) -> float | None:
+        """The share of the search index that is built, while enough is missing to slow the page."""
+        with self.store.reading() as connection:
+            stored = len(stored_blocks(connection, self._topics))
+            return stored / full_blocks(connection) if is_behind(connection, stored) else None
 
     def subjects(self) -> list[str]:
         """The one that most needs a look comes first."""
@@ -75,7 +89,9 @@ class Views:
     def overview(self, query: OverviewQuery) -> Overview:
         with self.store.reading() as connection:
             options = msgspec.structs.asdict(query)
-            found = overview(connection, self._settings, self._topics, datetime.now(UTC), **options)
+            found = overview(
+                Scan(connection, self._topics, self._loaded), self._settings, datetime.now(UTC), **options
+            )
         if query.subject and not found.total_subjects:
             raise _no_such_subject(query.subject)
         return found
@@ -90,12 +106,12 @@ class Views:
 
     def timeline(self, incident: Incident) -> Timeline:
         with self.store.reading() as connection:
-            return incident_timeline(Scan(connection), incident, datetime.now(UTC))
+            return incident_timeline(Scan(connection, loaded=self._loaded), incident, datetime.now(UTC))
 
     def timeline_and_mentions(self, incident: Incident, query: MentionsQuery) -> tuple[Timeline, MentionPage]:
         """Together, since they read the same fields."""
         with self.store.reading() as connection:
-            scan = Scan(connection)
+            scan = Scan(connection, loaded=self._loaded)
             return incident_timeline(scan, incident, datetime.now(UTC)), self._mentions(scan, query)
 
     def releases(self, query: ReleasesQuery) -> Releases:
@@ -106,7 +122,7 @@ class Views:
             return Releases()
         subject = query.subject or subjects[0]
         with self.store.reading() as connection:
-            activity = Activity(Scan(connection), subject)
+            activity = Activity(Scan(connection, loaded=self._loaded), subject)
             versions = Versions(subject, activity.version_counts())
             if not (names := versions.newest_first):
                 return Releases(subject=subject)
@@ -123,7 +139,7 @@ class Views:
 
     def mentions(self, query: MentionsQuery) -> MentionPage:
         with self.store.reading() as connection:
-            return self._mentions(scan_for(connection, query, self._topics), query)
+            return self._mentions(scan_for(connection, query, self._topics, self._loaded), query)
 
     def _mentions(self, scan: Scan, query: MentionsQuery) -> MentionPage:
         found = match(scan, query, query.place)
@@ -140,8 +156,8 @@ class Views:
 
     def choices(self, subject: str | None) -> Choices:
         with self.store.reading() as connection:
-            streams, scan = streams_of(connection), Scan(connection)
-            codes = scan.select(as_filter(scan, Search(subject=subject)), "version")["version"]
+            streams, scan = streams_of(connection), Scan(connection, loaded=self._loaded)
+            codes = scan.select(as_filter(Search(subject=subject)), "version")["version"]
         names = scan.names("version")
         versions = filter(None, (names[code] for code in np.flatnonzero(np.bincount(codes))))
         return Choices(
@@ -154,7 +170,7 @@ class Views:
     def export(self, query: ExportQuery) -> Iterator[bytes]:
         """Searches at once, so that a bad search is an error and not an empty file."""
         with self.store.reading() as connection:
-            numbers = match(scan_for(connection, query, self._topics), query).numbers
+            numbers = match(scan_for(connection, query, self._topics, self._loaded), query).numbers
         return self._exported(numbers, query.format == "csv")
 
     def _exported(self, numbers: NDArray[np.int64], as_csv: bool) -> Iterator[bytes]:

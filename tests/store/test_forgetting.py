@@ -12,6 +12,7 @@ from moodwatch.signals.topics import Topics
 from moodwatch.store import forgetting, search_index
 from moodwatch.store.forgetting import forget_subject
 from moodwatch.store.incidents import add_notification
+from moodwatch.store.search_blocks import BLOCK_MENTIONS
 from tests.pipeline import buckets, dead_letters, hour, stored, totals
 from tests.signals.histories import outage, publish, settle
 from tests.store.support import complaint, contents, holds, moodwatch, save
@@ -26,7 +27,7 @@ def test_a_forgotten_mention_leaves_no_trace_and_does_not_return(store):
         DeadLetter(origin="cut short", reason="not valid JSON", payload=json.dumps({"text": SECRET})[:-1]),
         DeadLetter(origin="other", reason="not valid JSON", payload="someone else's"),
     ]
-    save(store, secret, *map(complaint, range(search_index.BLOCK_MENTIONS)), letters=letters)
+    save(store, secret, *map(complaint, range(BLOCK_MENTIONS)), letters=letters)
     search_index.build_block(store, 0, Topics({}))
     assert "zanzibar" in repr(contents(store)["search_blocks"])
 
@@ -37,9 +38,9 @@ def test_a_forgotten_mention_leaves_no_trace_and_does_not_return(store):
         == 2
     )
     assert not holds(store, "zanzibar")
-    assert totals(store) == {"negative": search_index.BLOCK_MENTIONS}
-    assert [counts[0] for counts in buckets(store).values()] == [search_index.BLOCK_MENTIONS]
-    assert totals(store, "received_") == {"negative": search_index.BLOCK_MENTIONS + 1}
+    assert totals(store) == {"negative": BLOCK_MENTIONS}
+    assert [counts[0] for counts in buckets(store).values()] == [BLOCK_MENTIONS]
+    assert totals(store, "received_") == {"negative": BLOCK_MENTIONS + 1}
     assert [letter.payload for letter in dead_letters(store) if letter.payload] == ["someone else's"]
 
 

@@ -16,13 +16,17 @@ from moodwatch.signals.topics import Topics
 from moodwatch.store import search_index
 from moodwatch.store.corrections import correct
 from moodwatch.store.history import version_counts
+from moodwatch.store.loaded_index import LoadedIndex
+from moodwatch.store.matching import load_mentions, match, scan_for
 from moodwatch.store.retention import expire_texts
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.scan import Scan
 from moodwatch.store.schema import mentions
-from moodwatch.store.search import Search, SearchError, find_mentions, load_mentions, match
-from moodwatch.store.search_index import BLOCK_MENTIONS, build_block, missing_blocks
-from moodwatch.store.search_words import keep_with_words, pack_words, split_words, with_words
+from moodwatch.store.search import Search, find_mentions
+from moodwatch.store.search_blocks import BLOCK_MENTIONS
+from moodwatch.store.search_index import build_block, missing_blocks
+from moodwatch.store.search_terms import SearchError, split_words
+from moodwatch.store.search_words import keep_with_words, pack_words, with_words
 from moodwatch.store.writer import write_batch
 from moodwatch.web.indexer import keep_indexed
 from tests.pipeline import hour
@@ -41,6 +45,12 @@ SCORES = [
 SEARCHES = [
     Search(),
     *(Search(words=words) for words in ("crash", "%", "_", "énorme STRASSE", "好", "😡 e", "absent")),
+    *(
+        Search(words=words)
+        for words in ("c r", "ß", "the fine login", "e\0", "the login a_b 100% ads e", "e" * 60_000)
+    ),
+    Search(version=""),
+    Search(words="fine", version="1.1", rating=5, subject="a", since=hour(38)),
     Search(subject="b", source="x", sentiment="negative"),
     Search(subject="nobody"),
     Search(topic="crashes", words="the"),
@@ -105,7 +115,7 @@ def is_wanted(row, search):
     )
 
 
-def assert_exact(store):
+def assert_exact(store, loaded):
     with store.reading() as connection:
         rows = [Revision(*row) for row in connection.execute(select(*COLUMNS).order_by(mentions.c.number))]
     for search in SEARCHES:
@@ -115,20 +125,39 @@ def assert_exact(store):
         else:
             expected.sort(key=lambda row: -(row.revised_at or 0))
         assert found(store, search) == expected, search
+        with store.reading() as connection:
+            numbers = match(scan_for(connection, search, TOPICS, loaded), search).numbers
+            assert list(load_mentions(connection, numbers)) == expected, search
 
 
 def test_results_are_exact_with_none_all_or_some_of_the_index(store):
     fill(store, 3 * BLOCK_MENTIONS + 100)
-    assert_exact(store)
+    loaded = LoadedIndex()
+    assert_exact(store, loaded)
     index(store)
     assert missing_blocks(store, TOPICS) == []
-    assert_exact(store)
+    assert_exact(store, loaded)
     with store.writing() as connection:
         correct(connection, Search(id="3000"), "neutral")
     assert missing_blocks(store, TOPICS) == [1]
-    assert_exact(store)
+    assert_exact(store, loaded)
     index(store)
     assert [row.id for row in found(store, Search(queue="corrected"))] == ["3000"]
+
+
+def test_a_loaded_index_takes_in_changed_blocks_and_more_names_than_a_byte_holds(store):
+    loaded = LoadedIndex()
+
+    def total(**filters):
+        index(store)
+        with store.reading() as connection:
+            return match(Scan(connection, loaded=loaded), Search(**filters)).total
+
+    save(store, *(complaint(number, version="1") for number in range(2 * BLOCK_MENTIONS)))
+    assert total(version="1") == 2 * BLOCK_MENTIONS
+    save(store, *(complaint(number, version=f"2.{number}", updated_at=hour(1)) for number in range(300)))
+    assert total(version="1") == 2 * BLOCK_MENTIONS - 300
+    assert [total(version=version) for version in ("2.0", "2.256", "2.299", "3")] == [1, 1, 1, 0]
 
 
 def test_the_index_counts_versions_as_the_table_does(store):
@@ -247,5 +276,6 @@ _TEXT = st.text(st.sampled_from("aAb ßs\n\0é😡\u3000İ"), max_size=12)
 @given(st.lists(_TEXT, max_size=8), _TEXT)
 def test_packed_words_match_as_the_texts_themselves_do(texts, search):
     kept, words = ones(len(texts), bool), split_words(search)
-    keep_with_words(kept, pack_words(range(len(texts)), texts), words)
+    for word in words:
+        assert keep_with_words(kept, pack_words(range(len(texts)), texts), [word])
     assert kept.tolist() == [bool(with_words([(text,)], words)) for text in texts]

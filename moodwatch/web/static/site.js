@@ -25,6 +25,7 @@ async function refresh() {
     region.replaceChildren(...fresh.childNodes);
     region.querySelectorAll(FOCUSABLE)[focused]?.focus({ preventScroll: true });
   });
+  document.getElementById("indexing").replaceWith(page.getElementById("indexing"));
   drawCharts();
 }
 
