@@ -50,7 +50,7 @@ def retrain(
                 from moodwatch.training.recipe import FINE_TUNING
 
             sets = read_sets(files, file_options)
-            examples = [example for data in sets for example in data["train"]]
+            examples = {str(file.resolve()): data["train"] for file, data in zip(files, sets, strict=True)}
             result = retraining.retrain(store, examples, FINE_TUNING, settings.device)
             record.finish(result.outcome, result.message)
         click.echo(msgspec.json.encode(result) if as_json else result.message)

@@ -42,7 +42,7 @@ class Comparison(msgspec.Struct, frozen=True):
 
 def compare(current: Scorer, candidate: Scorer, held_out: Sequence[Example]) -> Comparison:
     labels = np.array([POLARITIES[example.label or 0] for example in held_out])
-    before, after = _sentiments(current, held_out), _sentiments(candidate, held_out)
+    before, after = sentiments(current, held_out), sentiments(candidate, held_out)
     was_right, is_right = before == labels, after == labels
     wins, losses = int((is_right & ~was_right).sum()), int((was_right & ~is_right).sum())
     return Comparison(
@@ -55,6 +55,6 @@ def compare(current: Scorer, candidate: Scorer, held_out: Sequence[Example]) -> 
     )
 
 
-def _sentiments(scorer: Scorer, examples: Sequence[Example]) -> NDArray[np.str_]:
+def sentiments(scorer: Scorer, examples: Sequence[Example]) -> NDArray[np.str_]:
     scores = scorer.score([example.text for example in examples], [example.kind for example in examples])
     return np.array([score.sentiment for score in scores])

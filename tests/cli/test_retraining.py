@@ -4,8 +4,8 @@ import csv
 import io
 import json
 import random
+from collections import Counter
 from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -15,6 +15,7 @@ from prometheus_client import generate_latest
 from sqlalchemy import update
 
 from moodwatch.cli import main
+from moodwatch.export.retraining import starting_point
 from moodwatch.mention import Mention
 from moodwatch.scoring.bundle import GRAPH_FILE, SHIPPED_MODEL, Bundle, Preparation
 from moodwatch.settings import Settings
@@ -24,7 +25,7 @@ from moodwatch.store.search import Search
 from moodwatch.stream.processor import Processor, Record
 from moodwatch.training.comparison import Comparison
 from moodwatch.training.datasets import Example, text_key
-from moodwatch.training.feedback import hold_out_newest, readable, store_examples
+from moodwatch.training.feedback import Labels, TooLittleDataError, divide, hold_out_newest, store_labels
 from moodwatch.web.metrics.mentions import MentionCollector
 from moodwatch.web.metrics.models import ModelCollector
 from tests.pipeline import BAD, GOOD, buckets, hour, metric, stored, totals
@@ -59,6 +60,17 @@ def jargon_reviews(count):
         )
         for number in range(count)
         for word, rating in [chance.choice([("teapot", 1), ("walrus", 5)])]
+    ]
+
+
+def praise(count, label, kind="review", first_hour=0):
+    """Distinct texts that the shipped model finds positive, which is label 2."""
+    words = (f"{a}{b}" for a in "abcdefghijklmnopqrstuvwxyz" for b in "abcdefghijklmnopqrstuvwxyz")
+    return [
+        Example(
+            f"{GOOD} This {kind} is signed {'ab'[label % 2]}{word}", kind, label, time=hour(first_hour + n)
+        )
+        for n, word in zip(range(count), words, strict=False)
     ]
 
 
@@ -123,10 +135,11 @@ def test_corrections_outrank_stars_and_unknown_languages_stay_out(worker, store,
         [review(text, number, rating=5) for number, text in enumerate(texts)] + [review("Fine", 9)]
     )
     moodwatch("label", "0", "neutral"), moodwatch("label", "4", "negative")
-    assert {(e.text, e.label) for e in readable([*chain(*store_examples(store))], scorer)} == {
-        (GOOD, 1),
-        (BAD, 2),
-    }
+    labels = store_labels(store)
+    learned, _ = divide(
+        labels._replace(starred=[*labels.starred, *praise(600, label=2, first_hour=1)]), scorer
+    )
+    assert {(e.text, e.label) for e in learned if e.time == hour(0)} == {(GOOD, 1), (BAD, 2)}
 
 
 def test_agreement_with_stars_leaves_out_three_stars_and_unknown_languages(worker, store):
@@ -173,16 +186,49 @@ def test_corrections_judge_a_model_only_if_people_labelled_its_right_answers_too
     with store.writing() as connection:
         for n in range(50):
             correct(connection, Search(id=str(n)), "neutral" if n % 10 < wrong_of_ten else "positive")
-    fair, mistakes = store_examples(store)
-    assert (bool(fair), bool(mistakes)) == (can_judge, not can_judge)
+    labels = store_labels(store)
+    assert (bool(labels.picked), bool(labels.mistakes)) == (can_judge, not can_judge)
 
 
-def test_mistakes_are_learned_and_never_held_out_unless_their_kind_cannot_be_judged():
-    reviews = [Example(f"text {chr(0x4E00 + n)}", label=n % 2, time=hour(n)) for n in range(600)]
+def test_mistakes_are_learned_and_never_held_out_unless_their_kind_cannot_be_judged(scorer):
     mistakes = [Example(f"a corrected {kind}", kind, 0, time=hour(999)) for kind in ("review", "post")]
-    learned, held_out = hold_out_newest(reviews, mistakes)
+    learned, held_out = divide(Labels(praise(600, label=2), [], mistakes), scorer)
     assert [mistake in learned for mistake in mistakes] == [True, False]
     assert not any(mistake in held_out for mistake in mistakes)
+
+
+def test_a_file_of_mistakes_alone_cannot_judge(scorer):
+    with pytest.raises(TooLittleDataError, match="gets right too"):
+        divide(Labels([], praise(600, label=1), []), scorer)
+
+
+def test_a_file_judges_with_no_more_than_the_usual_share_of_mistakes(scorer):
+    _, held_out = divide(Labels([], praise(350, label=2) + praise(350, label=1), []), scorer)
+    assert Counter(example.label for example in held_out) == {2: 70, 1: 30}
+
+
+def test_posts_are_learned_only_if_posts_can_judge_however_many_reviews_are_newer(scorer):
+    reviews = praise(300, label=2, first_hour=1000) + praise(300, label=1, first_hour=1000)
+    for label, kinds in ((2, {"review", "post"}), (1, {"review"})):
+        learned, held_out = divide(Labels(reviews, praise(300, label, "post"), []), scorer)
+        assert {e.kind for e in learned} == {e.kind for e in held_out} == kinds
+
+
+def test_retraining_builds_on_an_earlier_one_only_for_a_file_that_it_lacks(store):
+    shipped = Bundle.read(SHIPPED_MODEL)
+
+    def retrained(start, max_tokens, files):
+        record = {"started_from": start.version, "retrained_on_files": files}
+        manifest = replace(shipped.manifest, preparation=Preparation(max_tokens=max_tokens), training=record)
+        bundle = Bundle.of(manifest, shipped.files)
+        with store.writing() as connection:
+            models.add_model(connection, bundle.version, bundle.contents(), "")
+        return bundle
+
+    from_file = retrained(shipped, 2, ["/labels.csv"])
+    weekly = retrained(from_file, 3, [])
+    assert starting_point(store, weekly, []).version == from_file.version
+    assert starting_point(store, weekly, ["/labels.csv", "/more.csv"]).version == shipped.version
 
 
 def test_a_sheet_cannot_correct_a_text_that_has_since_changed(worker, store):
@@ -229,11 +275,8 @@ def test_retraining_learns_the_users_words_and_a_running_worker_picks_it_up(work
     assert again["outcome"] == "not-better"
     listed = json.loads(moodwatch("models", "--json").stdout)
     assert [model["version"] for model in listed if model["promoted"]] == [result["candidate"]]
-    assert [model["version"] for model in listed] == [
-        scorer.model_version,
-        result["candidate"],
-        again["candidate"],
-    ]
+    assert again["candidate"] == result["candidate"]
+    assert [model["version"] for model in listed] == [scorer.model_version, result["candidate"]]
 
 
 def test_promotion_and_rollback_reach_a_worker_unless_it_pins_a_model(worker, store, scorer, other_model):
