@@ -98,20 +98,27 @@ class FaustRunner:
         log.info("consuming %s as group %s", self._settings.mentions_topic, self.group)
         consumer = cast(InOrderConsumer, app.consumer)
         in_hand: deque[tuple[asyncio.Task[None], list[Run]]] = deque()
+        was_full = False
         try:
             while in_hand or not stop.is_set():
                 if failure := app.crash_reason or (starting.done() and starting.exception()):
                     raise BrokerError(f"the Kafka consumer failed: {failure!r}") from failure
+                # Behind a full batch there is a backlog, and small ones would cost more for each mention.
+                # Otherwise a second starts at once, which keeps the delay short.
+                takes_any = len(in_hand) < BATCHES_IN_HAND and not was_full and not stop.is_set()
                 if in_hand:
-                    await self._acknowledge_first(in_hand, consumer)
+                    await self._acknowledge_first(in_hand, consumer, inbox if takes_any else None)
                 elif not await inbox.wait(STOP_CHECK_SECONDS):
                     self._note_idle(consumer)
-                # Beside another, only a full batch: small ones cost more for each mention.
-                has_batch = inbox.is_full if in_hand else not inbox.is_empty
+                has_batch = inbox.is_full if in_hand and was_full else not inbox.is_empty
                 if has_batch and len(in_hand) < BATCHES_IN_HAND and not stop.is_set():
+                    was_full = inbox.is_full
                     runs, self._is_behind = inbox.take(), True
                     delivery = asyncio.to_thread(self._deliver, runs, stop)
                     in_hand.append((asyncio.create_task(delivery), runs))
+            # Before Faust stops, which suspends the flow and with it all commits.
+            await consumer.maybe_wait_for_commit_to_finish()
+            await consumer.commit()
         except Exception as error:
             # Said and signalled first, since stopping Faust hangs while the broker is down.
             log.error("the worker is stopping: %s", error)
@@ -122,10 +129,17 @@ class FaustRunner:
             await app.stop()
 
     async def _acknowledge_first(
-        self, in_hand: deque[tuple[asyncio.Task[None], list[Run]]], consumer: InOrderConsumer
+        self,
+        in_hand: deque[tuple[asyncio.Task[None], list[Run]]],
+        consumer: InOrderConsumer,
+        inbox: Inbox | None,
     ) -> None:
+        """Waits a moment for it, but no longer than until something arrives in `inbox`."""
         delivery, runs = in_hand[0]
-        await asyncio.wait([delivery], timeout=STOP_CHECK_SECONDS)
+        awaited: list[asyncio.Task[Any]] = [delivery]
+        if inbox:
+            awaited.append(asyncio.create_task(inbox.wait(STOP_CHECK_SECONDS)))
+        await asyncio.wait(awaited, timeout=STOP_CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if delivery.done():
             delivery.result()
             in_hand.popleft()
