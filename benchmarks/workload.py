@@ -20,6 +20,7 @@ import msgspec
 from benchmarks.processes import require, say
 from moodwatch.ingest.files import read_mentions
 from moodwatch.mention import Mention, from_microseconds
+from moodwatch.scoring.bundle import SHIPPED_MODEL, Bundle
 from moodwatch.scoring.scorer import Scorer
 from moodwatch.store.database import Store
 from moodwatch.stream.embedded import EmbeddedRunner
@@ -99,7 +100,8 @@ class Workload:
     @cached_property
     def _full_store(self) -> Path:
         count = self.size(STORED_MENTIONS)
-        path = self.cache / f"store-{count}.db"
+        # For one model, since a worker would score another's mentions again.
+        path = self.cache / f"store-{count}-{Bundle.read(SHIPPED_MODEL).version}.db"
         if not path.exists():
             say(f"filling a store with {count:,} mentions, once")
             with self.folder() as folder:
