@@ -213,7 +213,10 @@ def test_a_workbook_with_shared_strings_formulas_and_gaps():
     assert escaped.text == "a\n_x0041_"
     assert (mention.text, mention.rating, mention.deleted) == ("so slow 😡", 2, False)
     assert mention.created_at == utc(2024, 3, 1, 10, 15)
-    assert (letter.origin, json.loads(letter.payload)) == ("a.xlsx:9", {"text": "ok", "rating": "#DIV/0!"})
+    assert (letter.origin, json.loads(letter.payload)) == (
+        "a.xlsx:9",
+        {"text": "ok", "rating": "#DIV/0!", "from_file": True},
+    )
 
 
 def test_a_text_that_a_script_saved_as_a_formula_is_still_a_text():
