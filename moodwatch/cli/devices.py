@@ -7,7 +7,7 @@ import msgspec
 from moodwatch.settings import Settings
 
 # The CPU is through a smaller file before a GPU has made up for the time that CUDA takes to start.
-GPU_FILE_BYTES = 20_000_000
+GPU_FILE_BYTES = 15_000_000
 
 
 def with_device_for(file: str, settings: Settings) -> Settings:

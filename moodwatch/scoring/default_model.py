@@ -27,7 +27,7 @@ MAX_DEFAULT_THREADS = 4
 # One builds results while the other waits for the GPU.
 GPU_THREADS = 2
 # A smaller call is over before the processes would have started.
-POOL_TEXTS = 100_000
+POOL_TEXTS = 150_000
 _MAX_DEFAULT_PROCESSES = 16
 # Kept for the process that feeds the GPU.
 _OWN_CORES = 2
