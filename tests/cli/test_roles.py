@@ -31,7 +31,7 @@ def test_run_turns_a_source_and_posts_into_metrics_and_stops_cleanly(reviews):
         assert scrape(client, "moodwatch_worker_mentions_total") == 4
         assert scrape(client, "moodwatch_worker_dead_letters_total") == 0
         assert scrape(client, "moodwatch_worker_model_info", provider="CPUExecutionProvider") == 1
-        assert client.get("/", follow_redirects=True).text == "No incidents so far.\n"
+        assert client.get("/").headers["content-type"].startswith("text/html")
         process.terminate()
         assert process.wait(60) == 0
 

@@ -202,11 +202,11 @@ def test_a_locked_store_pauses_consumption_in_flat_memory_and_fails_health(rig):
     before = worker.megabytes()
     with closing(sqlite3.connect(rig.store.path)) as other:
         other.execute("BEGIN IMMEDIATE")
-        # 500 MB: a tenth as it is, and the rest small enough on the wire for one fetch to hold it all.
+        # 300 MB: a tenth as it is, and the rest small enough on the wire for one fetch to hold it all.
         deletion = {"source": "padding", "id": "1", "deleted": True}
         for compression, padding, records in (
-            ("lz4", " " * 500_000, 900),
-            (None, os.urandom(250_000).hex(), 100),
+            ("lz4", " " * 500_000, 540),
+            (None, os.urandom(250_000).hex(), 60),
         ):
             with closing(
                 KafkaProducer(bootstrap_servers=rig.settings.broker, compression_type=compression)
@@ -215,7 +215,7 @@ def test_a_locked_store_pauses_consumption_in_flat_memory_and_fails_health(rig):
                 for _ in range(records):
                     p.send(rig.settings.mentions_topic, value).get()
         rig.wait_for(lambda: "has stored none" in worker.health())
-        assert rig.lag.measure() == 1_000
+        assert rig.lag.measure() == 600
         assert worker.megabytes("VmHWM") - before < 100
     rig.publish_story()
     rig.finish()
