@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from moodwatch.cli import options
+from moodwatch.cli.stores import opened_store
 from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
@@ -33,14 +34,13 @@ def forget(
     They leave the counts, the search, incidents and dead letters, and no replay or import brings
     them back. Backups and Kafka's own topics are not changed.
     """
-    from moodwatch.settings import load_settings
     from moodwatch.store.compaction import clear_forgotten
-    from moodwatch.store.database import Store, StoreError
+    from moodwatch.store.database import StoreError
     from moodwatch.store.forgetting import forget_mentions, forget_subject, watching_feeds
 
     if not ids and (subject is None or source is not None):
         raise click.UsageError("give the IDs of mentions, or --subject alone to erase a whole subject")
-    with Store(load_settings(config, **flags).store, create=False) as store:
+    with opened_store(config, **flags) as (store, _):
         if ids or subject is None:
             erased = forget_mentions(store, ids, subject, source)
         else:
@@ -73,13 +73,10 @@ def compact(config: Path | None, **flags: Any) -> None:
     import threading
     from datetime import UTC, datetime, timedelta
 
-    from moodwatch.settings import load_settings
     from moodwatch.store import compaction
-    from moodwatch.store.database import Store
     from moodwatch.store.retention import expire_texts
 
-    settings = load_settings(config, **flags)
-    with Store(settings.store, create=False) as store:
+    with opened_store(config, **flags) as (store, settings):
         if days := settings.keep_text_days:
             count = expire_texts(store, timedelta(days=days), datetime.now(UTC), threading.Event())
             click.echo(f"Erased {_some(count, 'text')} older than {_some(days, 'day')}.")
@@ -96,11 +93,9 @@ def backup(file: Path, config: Path | None, **flags: Any) -> None:
 
     The copy is of one instant. It is a SQLite file, whichever database the store is in.
     """
-    from moodwatch.settings import load_settings
     from moodwatch.store.backup import back_up
-    from moodwatch.store.database import Store
 
-    with Store(load_settings(config, **flags).store, create=False) as store:
+    with opened_store(config, **flags) as (store, _):
         click.echo(f"Backed up {_some(back_up(store, file), 'mention')} to {file}.")
 
 

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import click
 
 from moodwatch.cli import options
+from moodwatch.cli.stores import opened_store, pass_on
 from moodwatch.errors import MoodwatchError
 
 _REPORTED_LETTERS = 20
@@ -24,12 +25,7 @@ def _selection(command: Callable[..., None]) -> Callable[..., None]:
 @click.pass_context
 def dead_letters(context: click.Context, /, **flags: Any) -> None:
     """List, replay and clear what was set aside."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    if context.invoked_subcommand is None:
-        context.invoke(list_letters, **given)
-    else:
-        # Or `dead-letters --store A clear` would clear another store, and all of it.
-        context.default_map = {context.invoked_subcommand: given}
+    pass_on(context, flags, list_letters)
 
 
 @dead_letters.command("list")
@@ -42,12 +38,9 @@ def list_letters(origin: str | None, reason: str | None, config: Path | None, st
     import msgspec
 
     from moodwatch.mention import from_microseconds
-    from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
     from moodwatch.store.dead_letters import list_dead_letters, matching
 
-    location = load_settings(config, store=store).store
-    with Store(location, create=False) as opened, opened.reading() as connection:
+    with opened_store(config, store=store) as (opened, _), opened.reading() as connection:
         for letter in list_dead_letters(connection, matching(origin, reason)):
             fields = letter._asdict() | {"received_at": from_microseconds(letter.received_at)}
             sys.stdout.buffer.write(msgspec.json.encode(fields) + b"\n")
@@ -74,16 +67,13 @@ def replay(
     """
     import json
 
-    from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
     from moodwatch.store.dead_letters import list_keys, matching
     from moodwatch.stream import second_chance
     from moodwatch.stream.processor import Processor
 
-    settings = load_settings(config, **flags)
     corrections = _corrections(corrected) if corrected else {}
     totals = {"replayed": 0, "refused": 0}
-    with Store(settings.store, create=False) as store:
+    with opened_store(config, **flags) as (store, settings):
         with store.reading() as connection:
             keys = list_keys(connection, matching(origin, reason))
         if corrected:
@@ -108,12 +98,9 @@ def replay(
 @click.confirmation_option(prompt="Remove these dead letters for good?")
 def clear(origin: str | None, reason: str | None, config: Path | None, store: str | None) -> None:
     """Remove dead letters without trying them again."""
-    from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
     from moodwatch.store.dead_letters import matching, remove_dead_letters
 
-    location = load_settings(config, store=store).store
-    with Store(location, create=False) as opened, opened.writing() as connection:
+    with opened_store(config, store=store) as (opened, _), opened.writing() as connection:
         removed = remove_dead_letters(connection, matching(origin, reason))
     click.echo(f"{removed:,} cleared")
 

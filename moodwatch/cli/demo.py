@@ -67,7 +67,7 @@ def _require_unused(process: "Process") -> None:
 
     with process.store.reading() as connection:
         if stream_totals(connection):
-            raise MoodwatchError(f"{process.store.path} already holds mentions; give the demo a new --store")
+            raise MoodwatchError(f"{process.store.name} already holds mentions; give the demo a new --store")
 
 
 def _default_port() -> int:

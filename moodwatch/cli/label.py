@@ -9,6 +9,7 @@ import click
 
 from moodwatch.cli import options
 from moodwatch.cli.file_options import file_options
+from moodwatch.cli.stores import opened_store
 from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
@@ -46,14 +47,12 @@ def label(
     until the author changes the text. "none" takes it back. If several mentions have the ID, add
     --subject or --source.
     """
-    from moodwatch.settings import load_settings
     from moodwatch.store.corrections import correct
-    from moodwatch.store.database import Store
     from moodwatch.store.search import Search
 
     if mention_id if file else not sentiment:
         raise click.UsageError("give either an ID and a sentiment, or --file")
-    with Store(load_settings(config, store=store).store, create=False) as opened:
+    with opened_store(config, store=store) as (opened, _):
         if file:
             problems = list(_apply_file(opened, file, file_options))
         else:

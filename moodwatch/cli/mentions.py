@@ -9,6 +9,7 @@ import click
 from moodwatch.cli import options
 from moodwatch.cli.devices import with_device_for
 from moodwatch.cli.file_options import file_options
+from moodwatch.cli.stores import opened_store
 
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
@@ -93,13 +94,10 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
 @options.store
 def mentions(output_format: str, config: Path | None, store: str | None, **filters: Any) -> None:
     """Search and export current mentions, newest first."""
-    from moodwatch.settings import load_settings
     from moodwatch.signals.topics import Topics
-    from moodwatch.store.database import Store
     from moodwatch.store.exporting import write_csv, write_json_lines
     from moodwatch.store.search import Search, find_mentions
 
     write = write_csv if output_format == "csv" else write_json_lines
-    settings = load_settings(config, store=store)
-    with Store(settings.store, create=False) as opened, opened.reading() as connection:
+    with opened_store(config, store=store) as (opened, settings), opened.reading() as connection:
         write(find_mentions(connection, Search(**filters), Topics(settings.topics)), sys.stdout.buffer)

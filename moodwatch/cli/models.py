@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from moodwatch.cli import options
+from moodwatch.cli.stores import opened_store, pass_on
 from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
@@ -25,8 +26,7 @@ def models(context: click.Context, /, **flags: Any) -> None:
     Running workers pick up a change before their next batch, unless they pin a model with --model.
     The store is then rescored, so that the detector keeps its baseline.
     """
-    if context.invoked_subcommand is None:
-        context.invoke(list_models, **flags)
+    pass_on(context, flags, list_models)
 
 
 @models.command("list")
@@ -41,7 +41,7 @@ def list_models(as_json: bool, **flags: Any) -> None:
     from moodwatch.store import models as stored
     from moodwatch.stream.promoted import stored_bundle
 
-    with _opened(**flags) as store:
+    with opened_store(**flags) as (store, _):
         shipped = stored_bundle(store, None).version
         with store.reading() as connection:
             promoted = stored.promotion_stack(connection)[0].version
@@ -75,7 +75,7 @@ def promote(model: str, **flags: Any) -> None:
     from moodwatch.store import models as stored
     from moodwatch.stream.promoted import stored_bundle, working_scorer
 
-    with _opened(create=Path(model).is_dir(), **flags) as store:
+    with opened_store(create=Path(model).is_dir(), **flags) as (store, settings):
         bundle = _find(store, model)
         working_scorer(bundle, "cpu")
         is_shipped = bundle.version == stored_bundle(store, None).version
@@ -84,7 +84,7 @@ def promote(model: str, **flags: Any) -> None:
                 stored.add_model(connection, bundle.version, bundle.contents(), f"from the folder {model}")
             stored.promote(connection, None if is_shipped else bundle.version)
         click.echo(f"Promoted model {bundle.version}.")
-        follow_promotion(store, _settings(**flags))
+        follow_promotion(store, settings)
 
 
 @models.command()
@@ -94,13 +94,13 @@ def rollback(**flags: Any) -> None:
     """Return to the model before the last promotion."""
     from moodwatch.store.models import promotion_stack, roll_back
 
-    with _opened(**flags) as store:
+    with opened_store(**flags) as (store, settings):
         with store.writing() as connection:
             if not roll_back(connection):
                 raise MoodwatchError("no model has been promoted, so there is nothing to roll back")
             version = promotion_stack(connection)[0].version
         click.echo(f"Rolled back to {f'model {version}' if version else 'the shipped model'}.")
-        follow_promotion(store, _settings(**flags))
+        follow_promotion(store, settings)
 
 
 @models.command()
@@ -112,7 +112,7 @@ def save(model: str, folder: Path, **flags: Any) -> None:
     """Write MODEL, a listed version or "promoted", as a FOLDER for --model or evaluate."""
     from moodwatch.cli.model import writing
 
-    with _opened(**flags) as store, writing(folder):
+    with opened_store(**flags) as (store, _), writing(folder):
         bundle = _find(store, model)
         bundle.write(folder)
     click.echo(f"Wrote model {bundle.version} to {folder}.")
@@ -128,11 +128,8 @@ def rescore(config: Path | None, **flags: Any) -> None:
 
     Corrections stay. It is safe beside running workers, and carries on if run again after a stop.
     """
-    from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
 
-    settings = load_settings(config, **flags)
-    with Store(settings.store, create=False) as store:
+    with opened_store(config, **flags) as (store, settings):
         click.echo(_rescore_history(store, settings))
 
 
@@ -155,21 +152,6 @@ def _rescore_history(store: "Store", settings: "Settings") -> str:
             count += rescored
             status.update(f"Rescored {count:,}")
     return f"Rescored {count:,} mentions with model {processor.scorer.model_version}."
-
-
-def _settings(config: Path | None, store: str | None) -> "Settings":
-    """Flags count whether they come before the subcommand or after it."""
-    from moodwatch.settings import load_settings
-
-    parent = click.get_current_context().parent
-    before = parent.params if parent else {}
-    return load_settings(config or before.get("config"), store=store or before.get("store"))
-
-
-def _opened(create: bool = False, **flags: Any) -> "Store":
-    from moodwatch.store.database import Store
-
-    return Store(_settings(**flags).store, create=create)
 
 
 def _find(store: "Store", model: str) -> "Bundle":

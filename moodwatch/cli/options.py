@@ -12,7 +12,9 @@ config = click.option(
     help="Settings file.  [default: ./moodwatch.toml]",
 )
 store = click.option("--store", metavar="PATH_OR_URL", help="The store.  [default: moodwatch.db]")
-model = click.option("--model", metavar="DIR", help="A model folder.  [default: the shipped model]")
+model = click.option(
+    "--model", metavar="DIR", help="A model folder.  [default: the store's, or the shipped one]"
+)
 device = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda", "cuda-fp16"]),

@@ -9,6 +9,7 @@ from moodwatch.cli import options
 from moodwatch.cli.file_options import file_options
 from moodwatch.cli.model import fail_on_bad_rows, needs_train_extra
 from moodwatch.cli.models import follow_promotion
+from moodwatch.cli.stores import opened_store
 
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
@@ -37,12 +38,9 @@ def retrain(
     """
     import msgspec
 
-    from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
     from moodwatch.store.retrain_record import RetrainRecord
 
-    settings = load_settings(config, **flags)
-    with Store(settings.store, create=bool(files)) as store:
+    with opened_store(config, create=bool(files), **flags) as (store, settings):
         with RetrainRecord(store) as record:
             with needs_train_extra():
                 from moodwatch.export import retraining

@@ -1,8 +1,7 @@
 """Incidents, release verdicts and backtests."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -12,29 +11,18 @@ from moodwatch.cli import options
 from moodwatch.cli.devices import with_device_for
 from moodwatch.cli.file_options import file_options
 from moodwatch.cli.mentions import load_file
+from moodwatch.cli.stores import opened_store
 from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
     from moodwatch.scoring.scorer import Score, Scorer
-    from moodwatch.settings import Settings
-    from moodwatch.store.database import Store
 
 # 1 is an error and 2 a usage error, so a script can tell a verdict from a failure.
 _EXIT_STATUS = {"same": 0, "better": 0, "worse": 3, "too-few": 4}
 _PLOT_ENDINGS = (".png", ".svg", ".pdf")
 
 Result = TypeVar("Result")
-
-
-@contextmanager
-def _opened(config: Path | None, store: str | None) -> Iterator[tuple["Store", "Settings"]]:
-    from moodwatch.settings import load_settings
-    from moodwatch.store.database import Store
-
-    settings = load_settings(config, store=store)
-    with Store(settings.store, create=False) as opened:
-        yield opened, settings
 
 
 def _print(result: Result, as_json: bool, render: Callable[[Result], str]) -> None:
@@ -68,7 +56,7 @@ def list_command(config: Path | None, store: str | None, as_json: bool, **filter
     from moodwatch.signals.incidents import list_incidents
     from moodwatch.signals.text import render_incident
 
-    with _opened(config, store) as (opened, settings):
+    with opened_store(config, store=store) as (opened, settings):
         catch_up(opened, settings)
         found = list_incidents(opened, settings, **filters)
     _print(found, as_json, lambda found: "\n\n".join(map(render_incident, found)) or "No incidents.")
@@ -84,7 +72,7 @@ def show(incident_id: int, config: Path | None, store: str | None, as_json: bool
     from moodwatch.signals.incidents import get_incident
     from moodwatch.signals.text import render_incident
 
-    with _opened(config, store) as (opened, settings):
+    with opened_store(config, store=store) as (opened, settings):
         _print(get_incident(opened, settings, incident_id), as_json, render_incident)
 
 
@@ -96,7 +84,7 @@ def acknowledge(incident_id: int, config: Path | None, store: str | None) -> Non
     """Stop an incident from paging, until it rises further."""
     from moodwatch.signals import incidents
 
-    with _opened(config, store) as (opened, _):
+    with opened_store(config, store=store) as (opened, _):
         incidents.acknowledge(opened, incident_id)
     click.echo(f"Incident {incident_id} is acknowledged.")
 
@@ -115,7 +103,7 @@ def release(subject: str, version: str | None, config: Path | None, store: str |
     from moodwatch.signals.releases import judge_release
     from moodwatch.signals.text import render_release
 
-    with _opened(config, store) as (opened, settings):
+    with opened_store(config, store=store) as (opened, settings):
         judged = judge_release(opened, settings, subject, version)
     _print(judged, as_json, render_release)
     sys.exit(_EXIT_STATUS[judged.verdict])
