@@ -133,7 +133,7 @@ groups:
       < max by (subject, source) (moodwatch_window_star_agreement_ratio{window="30d"}) - 0.04
       and max by (subject, source) (moodwatch_window_rated_mentions{window="7d"}) >= 500)
       or (-max by (subject, source) (ALERTS{alertname="MoodwatchModelDrift", alertstate="firing"}) unless on () moodwatch_dead_letters_total)
-    for: 1h
+    for: 60m
     labels:
       severity: warning
     annotations:
@@ -150,7 +150,7 @@ groups:
       severity: warning
     annotations:
       summary: The last retraining failed.
-      first_action: Read the job's log, or run `moodwatch retrain` by hand to see the error.
+      first_action: Read the job's log, or run `docker compose run --rm --build retrain` to see the error.
       runbook: runbook.md#moodwatchretrainfailed
   - alert: MoodwatchModelRefused
     expr: max by (instance) (moodwatch_worker_model_refused) == 1
@@ -199,7 +199,7 @@ groups:
       severity: critical
     annotations:
       summary: No moodwatch worker is running, so new mentions are not being scored.
-      first_action: 'Read `docker compose logs worker`: a worker exits when it cannot load the model, use a required GPU or write to the store.'
+      first_action: 'Read `docker compose logs worker`: a worker exits when it cannot load the model, use a required GPU or open the store.'
       runbook: runbook.md#moodwatchnoworker
   - alert: MoodwatchProcessDown
     expr: max by (job, instance) (up{job=~"moodwatch.*"}) == 0 and on () moodwatch_dead_letters_total

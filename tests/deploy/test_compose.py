@@ -67,6 +67,14 @@ def test_a_new_deployment_is_complete_and_on_loopback(init, services):
         assert (context / re.search("ARG PACKAGE=(.+)", (context / "Dockerfile").read_text())[1]).is_file()
 
 
+def test_retraining_runs_on_request_in_an_image_that_can_train(init, services, monkeypatch):
+    init()
+    monkeypatch.setenv("COMPOSE_PROFILES", "retrain")
+    retrain, worker = map(services().get, ("retrain", "worker"))
+    assert retrain["build"] == worker["build"] | {"args": {"EXTRAS": "train"}}
+    assert retrain["environment"] == worker["environment"]
+
+
 def test_prometheus_and_the_health_checks_use_the_ports_that_the_roles_open(
     init, services, folder, monkeypatch
 ):

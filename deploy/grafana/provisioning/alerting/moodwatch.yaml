@@ -491,7 +491,7 @@ groups:
         refId: B
         type: math
         expression: is_number($A) || is_nan($A) || is_inf($A)
-    for: 1h
+    for: 60m
     noDataState: OK
     execErrState: KeepLast
     isPaused: false
@@ -544,7 +544,7 @@ groups:
       severity: warning
     annotations:
       summary: The last retraining failed.
-      first_action: Read the job's log, or run `moodwatch retrain` by hand to see the error.
+      first_action: Read the job's log, or run `docker compose run --rm --build retrain` to see the error.
       runbook: runbook.md#moodwatchretrainfailed
     notification_settings:
       receiver: moodwatch
@@ -758,7 +758,7 @@ groups:
       severity: critical
     annotations:
       summary: No moodwatch worker is running, so new mentions are not being scored.
-      first_action: 'Read `docker compose logs worker`: a worker exits when it cannot load the model, use a required GPU or write to the store.'
+      first_action: 'Read `docker compose logs worker`: a worker exits when it cannot load the model, use a required GPU or open the store.'
       runbook: runbook.md#moodwatchnoworker
     notification_settings:
       receiver: moodwatch

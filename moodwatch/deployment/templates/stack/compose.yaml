@@ -88,6 +88,17 @@ services:
       <<: *healthcheck
       test: [CMD, python, -c, "import httpx; httpx.get('http://127.0.0.1:8400/healthz', trust_env=False).raise_for_status()"]
 
+  # Runs only when asked, since its image needs PyTorch: docker compose run --rm --build retrain
+  retrain:
+    <<: *moodwatch
+    profiles: [retrain]
+    restart: "no"
+    build:
+      context: @@build_context@@
+      args:
+        EXTRAS: train
+    entrypoint: [moodwatch, retrain, --device, cpu]
+
   postgres:
     <<: *service
     # A new major version cannot open this one's files: back up, and restore into a new volume.
