@@ -136,6 +136,10 @@ def detectors_of(connection: Connection, subject: str) -> Sequence[Row[Any]]:
     ).all()
 
 
+def mark_all_backfilled(connection: Connection, time: int) -> None:
+    connection.execute(update(detectors).values(backfilled_at=time))
+
+
 def backfilled_since(connection: Connection, time: int) -> set[Stream]:
     query = select(detectors.c.subject, detectors.c.source).where(detectors.c.backfilled_at > time)
     return {Stream(*row) for row in connection.execute(query)}

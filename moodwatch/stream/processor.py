@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import repeat
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from moodwatch.records import decode
 from moodwatch.scoring.scorer import Score, Scorer
 from moodwatch.settings import Settings
 from moodwatch.store.database import Store
+from moodwatch.store.detectors import mark_all_backfilled
 from moodwatch.store.replays import SAMPLE_STEP, stored_scores
 from moodwatch.store.revision import Revision
 from moodwatch.store.search import scored_by_others
@@ -107,6 +108,8 @@ class Processor:
         results = _scores(scorer, [row.mention() for row in page])
         scores = dict(zip((row[:3] for row in page), results, strict=True))
         with self.store.writing() as connection:
+            # Half a history under each model can make or unmake an incident, so paging waits for the rest.
+            mark_all_backfilled(connection, to_microseconds(datetime.now(UTC)))
             return rewrite(connection, page, lambda row: row.rescored(scores[row[:3]], scorer.model_version))
 
     def _revisions(self, mentions: Sequence[Mention]) -> list[Revision]:

@@ -1,13 +1,15 @@
 import threading
+from datetime import UTC, datetime
 
 from moodwatch.settings import Settings
 from moodwatch.signals.incidents import list_incidents
 from moodwatch.signals.monitor import Monitor
+from moodwatch.store.incidents import find_incidents
 from moodwatch.store.leases import Lease
 from moodwatch.stream.processor import Processor
 from moodwatch.stream.rescoring import Rescorer
 from tests.pipeline import stored
-from tests.signals.histories import StarsOnly, outage, phase, publish, settle
+from tests.signals.histories import SETTLED, StarsOnly, outage, phase, publish, settle
 
 RUNNING = threading.Event()
 
@@ -29,8 +31,12 @@ def test_an_incident_that_begins_with_a_change_of_model_is_found(either_store):
     settle(monitor)
     assert list_incidents(either_store, Settings()) == []
     rescorer.step(RUNNING)
-    settle(monitor)
-    assert len(list_incidents(either_store, Settings())) == 1
+    # It pages only once rescoring has gone quiet, since half a history can mislead.
+    rescored_at = datetime.now(UTC)
+    for now, pages in ((rescored_at, 0), (rescored_at + SETTLED, 1)):
+        monitor.step(now)
+        with either_store.reading() as connection:
+            assert [incident.pages for incident in find_incidents(connection)] == [pages]
 
 
 def test_a_process_that_has_scored_nothing_leaves_the_scores_alone(store):
