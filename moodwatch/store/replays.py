@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from moodwatch.mention import Mention
 from moodwatch.store.keys import candidates, ids_by_source
@@ -16,7 +16,7 @@ _LEAST_STORED_SHARE = 0.5
 _SCORED_TEXTS = select(*(mentions.c[name] for name in ("text", "kind", "predicted", *SCORE_DETAILS)))
 
 
-def stored_scores(connection: Connection, batch: Sequence[Mention], model: str) -> Sequence[Row[Any]]:
+def stored_scores(connection: Connection, batch: Sequence[Mention], model: str) -> Sequence[Sequence[Any]]:
     """Text, kind, sentiment and the rest of this model's score. None at all if most of the batch is new."""
     sample = batch[::SAMPLE_STEP]
     found = select(func.count()).select_from(mentions).where(candidates(connection, ids_by_source(sample)))
