@@ -56,7 +56,8 @@ class Release(msgspec.Struct, frozen=True, kw_only=True):
 @lru_cache(maxsize=4_096)
 def version_key(version: str) -> tuple[object, ...]:
     """Orders 4.9 before 4.10, and 5.0-beta before 5.0. A name with no number comes first."""
-    text = version.lower()
+    # Python refuses to read a number of thousands of digits.
+    text = version[:1_000].lower()
     numbers = _NUMBERS.search(text)
     if not numbers:
         return ([], False, [], version)

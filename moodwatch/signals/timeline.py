@@ -71,19 +71,14 @@ def timeline(
     is_heard = mentions > 0
     is_heard[1:-1] |= is_heard[:-2] & is_heard[2:]
     is_known = is_heard & (mentions.cumsum() >= min(_STEADY_MENTIONS, mentions.sum()) // 2)
-    mentions, negative, shares, is_known = (
-        mentions[steps:],
-        negative[steps:],
-        shares[steps:],
-        is_known[steps:],
-    )
     return Timeline(
         starts_at=from_microseconds(start),
         step_seconds=step // 1_000_000,
-        mentions=mentions.tolist(),
-        negative=negative.tolist(),
+        mentions=mentions[steps:].tolist(),
+        negative=negative[steps:].tolist(),
         negative_share=[
-            round(float(share), 4) if known else None for share, known in zip(shares, is_known, strict=True)
+            round(float(share), 4) if known else None
+            for share, known in zip(shares[steps:], is_known[steps:], strict=True)
         ],
         baseline_share=baseline_share,
         incidents=[

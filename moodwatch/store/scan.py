@@ -23,7 +23,14 @@ from moodwatch.store.search_fields import (
     topic_bits,
 )
 from moodwatch.store.search_terms import Filter
-from moodwatch.store.search_words import LETTERS, are_few, keep_with_words, letter_bits, with_words
+from moodwatch.store.search_words import (
+    LETTERS,
+    are_few,
+    keep_with_common_words,
+    keep_with_words,
+    letter_bits,
+    with_words,
+)
 
 # What can be selected: the fields, a mention's number, and the bits of its topics and letters.
 _DTYPES = {name: field.dtype for name, field in FIELDS.items()}
@@ -105,11 +112,14 @@ class Scan:
         }
 
     def _keep_with_words(self, kept: dict[int, NDArray[np.bool_]], words: Sequence[str]) -> None:
-        """Through each block's words while many of its mentions are left, and through their texts after."""
-        unsure = {block for block, slots in kept.items() if are_few(slots, len(words))}
-        for block, _, content in read_parts(self.connection, ["words"], kept.keys() - unsure):
-            if not keep_with_words(kept[block], content, words):
-                unsure.add(block)
+        """By the cheapest means first: a block's common words, all its words, then the few texts left."""
+        left = {block: words for block, slots in kept.items() if np.count_nonzero(slots)}
+        for block, _, content in read_parts(self.connection, ["common words"], left):
+            left[block] = keep_with_common_words(kept[block], content, words)
+        crowded = [block for block, rest in left.items() if rest and not are_few(kept[block], len(rest))]
+        for block, _, content in read_parts(self.connection, ["words"], crowded):
+            left[block] = keep_with_words(kept[block], content, left[block])
+        unsure = [block for block, rest in left.items() if rest]
         numbers = [
             block * BLOCK_MENTIONS + slot for block in unsure for slot in kept[block].nonzero()[0].tolist()
         ]

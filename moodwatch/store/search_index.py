@@ -21,7 +21,7 @@ from moodwatch.store.search_blocks import (
     topics_part,
 )
 from moodwatch.store.search_fields import FIELDS, LETTER_BITS, NAME, TOPIC_BITS, TopicFinder, topic_bits
-from moodwatch.store.search_words import letter_bits, pack_words
+from moodwatch.store.search_words import letter_bits, pack_common_words, pack_words
 
 _CLAIM = "claim "
 
@@ -79,4 +79,6 @@ def _packed(columns: Sequence[Sequence[Any]], topics: TopicFinder) -> Iterator[t
     bits = {text: topic_bits(topics, text) for text in set(texts)}
     yield topics_part(topics), by_slot([bits[text] for text in texts], TOPIC_BITS)
     yield "letters", by_slot(letter_bits(texts), LETTER_BITS)
-    yield "words", pack_words(slots.tolist(), texts)
+    words = pack_words(slots.tolist(), texts)
+    yield "common words", pack_common_words(words)
+    yield "words", words

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from moodwatch.store.search_blocks import BLOCK_MENTIONS
 from moodwatch.store.search_terms import split_words
 
 Row = TypeVar("Row", bound=Sequence[Any])
@@ -21,8 +22,10 @@ Row = TypeVar("Row", bound=Sequence[Any])
 LETTERS = frozenset(ascii_lowercase)
 # Reading so many texts takes about as long as looking for one word in a block.
 _TEXTS_PER_WORD = 4
+_COMMON_WORDS, _LONGEST_COMMON_WORD = 48, 12
 _LETTER_BITS = np.zeros(256, np.uint32)
 _LETTER_BITS[ord("a") : ord("z") + 1] = 1 << np.arange(len(LETTERS))
+_decode_answers = msgspec.msgpack.Decoder(dict[str, memoryview]).decode
 
 
 def with_words(rows: Sequence[Row], words: Sequence[str]) -> Sequence[Row]:
@@ -53,9 +56,6 @@ class _Packed(msgspec.Struct, array_like=True):
     slot_ends: memoryview
 
 
-_decode = msgspec.msgpack.Decoder(_Packed).decode
-
-
 def pack_words(slots: Sequence[int], texts: Iterable[str]) -> bytes:
     by_text = list(map(split_words, texts))
     codes: defaultdict[str, int] = defaultdict(count().__next__)
@@ -74,24 +74,51 @@ def pack_words(slots: Sequence[int], texts: Iterable[str]) -> bytes:
     )
 
 
-def keep_with_words(kept: NDArray[np.bool_], content: bytes, words: Sequence[str]) -> bool:
-    """Clears the slots in `kept` whose text lacks a word. Returns False if it stopped once few were left."""
-    packed = _decode(content)
-    pieces, slots = np.frombuffer(packed.pieces, "u1"), np.frombuffer(packed.slots, "<u2")
-    piece_ends, slot_ends = np.frombuffer(packed.piece_ends, "<u4"), np.frombuffer(packed.slot_ends, "<u4")
-    for done, word in enumerate(words):
-        if done and are_few(kept, len(words) - done):
-            return False
-        is_found = np.zeros(len(piece_ends), np.bool_)
-        is_found[piece_ends.searchsorted(_places(pieces, word.encode()), "right")] = True
-        (found,) = is_found[1:].nonzero()
-        if not len(found):
-            kept.fill(False)
-            break
-        has_word = np.zeros(len(kept), np.bool_)
-        has_word.put(slots.take(_ranges(slot_ends.take(found), slot_ends[1:].take(found))), True)
-        kept &= has_word
-    return True
+class _Words:
+    def __init__(self, content: bytes) -> None:
+        packed = msgspec.msgpack.decode(content, type=_Packed)
+        self._pieces, self._slots = np.frombuffer(packed.pieces, "u1"), np.frombuffer(packed.slots, "<u2")
+        self._piece_ends = np.frombuffer(packed.piece_ends, "<u4")
+        self._slot_ends = np.frombuffer(packed.slot_ends, "<u4")
+
+    def commonest(self, limit: int) -> list[str]:
+        order = np.diff(self._slot_ends).argsort()[-limit:]
+        spans = zip(self._piece_ends[order], self._piece_ends[order + 1] - 1, strict=True)
+        return [self._pieces[start:end].tobytes().decode() for start, end in spans]
+
+    def slots_with(self, word: str) -> NDArray[np.bool_]:
+        has_word = np.zeros(BLOCK_MENTIONS, np.bool_)
+        if len(places := _places(self._pieces, word.encode())):
+            is_found = np.zeros(len(self._piece_ends), np.bool_)
+            is_found[self._piece_ends.searchsorted(places, "right")] = True
+            (found,) = is_found[1:].nonzero()
+            uses = _ranges(self._slot_ends.take(found), self._slot_ends[1:].take(found))
+            has_word.put(self._slots.take(uses), True)
+        return has_word
+
+
+def pack_common_words(packed_words: bytes) -> bytes:
+    """The commonest words cost the most to look up, so their answers are stored, a bit for each slot."""
+    words = _Words(packed_words)
+    common = (word for word in words.commonest(_COMMON_WORDS) if len(word) <= _LONGEST_COMMON_WORD)
+    return msgspec.msgpack.encode({word: np.packbits(words.slots_with(word)).data for word in common})
+
+
+def keep_with_common_words(kept: NDArray[np.bool_], content: bytes, words: Sequence[str]) -> list[str]:
+    """Clears the slots in `kept` whose text lacks a word. Returns the words that are not common here."""
+    answers = _decode_answers(content)
+    for word in answers.keys() & words:
+        kept &= np.unpackbits(np.frombuffer(answers[word], "u1")).view(np.bool_)
+    return [word for word in words if word not in answers]
+
+
+def keep_with_words(kept: NDArray[np.bool_], content: bytes, words: Sequence[str]) -> Sequence[str]:
+    """The same for any words. Returns those that it left out, once few slots were left."""
+    stored = _Words(content)
+    while words and not are_few(kept, len(words)):
+        kept &= stored.slots_with(words[0])
+        words = words[1:]
+    return words
 
 
 def _places(text: NDArray[np.uint8], word: bytes) -> NDArray[np.uint32]:

@@ -66,8 +66,8 @@ def parse_query(request: Request, shape: type[Parsed]) -> Parsed:
 def parse_strictly(request: Request, shape: type[Parsed]) -> Parsed:
     """To a program, a misspelt filter would otherwise return everything without a word."""
     known = shape.__struct_encode_fields__
-    for name in request.query_params.keys() - known:
-        raise HTTPException(400, f"there is no parameter {name[:40]!r}; use {', '.join(known)}")
+    if unknown := request.query_params.keys() - known:
+        raise HTTPException(400, f"there is no parameter {min(unknown)[:40]!r}; use {', '.join(known)}")
     return parse_query(request, shape)
 
 

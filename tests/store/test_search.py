@@ -26,7 +26,13 @@ from moodwatch.store.search import Search, find_mentions
 from moodwatch.store.search_blocks import BLOCK_MENTIONS
 from moodwatch.store.search_index import build_block, missing_blocks
 from moodwatch.store.search_terms import SearchError, split_words
-from moodwatch.store.search_words import keep_with_words, pack_words, with_words
+from moodwatch.store.search_words import (
+    keep_with_common_words,
+    keep_with_words,
+    pack_common_words,
+    pack_words,
+    with_words,
+)
 from moodwatch.store.writer import write_batch
 from moodwatch.web.indexer import keep_indexed
 from tests.pipeline import hour
@@ -47,7 +53,16 @@ SEARCHES = [
     *(Search(words=words) for words in ("crash", "%", "_", "énorme STRASSE", "好", "😡 e", "absent")),
     *(
         Search(words=words)
-        for words in ("c r", "ß", "the fine login", "e\0", "the login a_b 100% ads e", "e" * 60_000)
+        for words in (
+            "c r",
+            "ß",
+            "rash gin",
+            "the ine",
+            "the fine login",
+            "e\0",
+            "the login a_b 100% ads e",
+            "e" * 60_000,
+        )
     ),
     Search(version=""),
     Search(words="fine", version="1.1", rating=5, subject="a", since=hour(38)),
@@ -275,7 +290,10 @@ _TEXT = st.text(st.sampled_from("aAb ßs\n\0é😡\u3000İ"), max_size=12)
 
 @given(st.lists(_TEXT, max_size=8), _TEXT)
 def test_packed_words_match_as_the_texts_themselves_do(texts, search):
-    kept, words = ones(len(texts), bool), split_words(search)
-    for word in words:
-        assert keep_with_words(kept, pack_words(range(len(texts)), texts), [word])
-    assert kept.tolist() == [bool(with_words([(text,)], words)) for text in texts]
+    words, packed = split_words(search), pack_words(range(len(texts)), texts)
+    kept = ones(BLOCK_MENTIONS, bool)
+    for word in keep_with_common_words(kept, pack_common_words(packed), words):
+        has_word = ones(BLOCK_MENTIONS, bool)
+        assert not keep_with_words(has_word, packed, [word])
+        kept &= has_word
+    assert kept[: len(texts)].tolist() == [bool(with_words([(text,)], words)) for text in texts]

@@ -7,6 +7,7 @@ import pytest
 from moodwatch.mention import Mention
 from moodwatch.settings import Settings
 from moodwatch.signals.monitor import Monitor
+from moodwatch.store import search_blocks
 from tests.signals.histories import outage, publish, settle
 
 PAGES = ("/", "/incidents", "/releases", "/mentions")
@@ -41,6 +42,27 @@ def test_every_link_works_and_stays_under_a_proxys_path(client, incident):
     for target in targets:
         assert target.startswith(f"{proxy}/")
         assert client.get(target.removeprefix(proxy)).status_code == 200, target
+
+
+def test_a_phrase_links_to_its_mentions_whichever_apostrophe_they_use(client, store):
+    mentions = outage()
+    for mention in mentions:
+        if mention.rating == 1:
+            mention.text = f"can’t upload, {mention.id}"
+    publish(store, mentions)
+    settle(Monitor(store, Settings()))
+    (link,) = (link for link in links(client.get("/incidents/1").text) if "upload" in link)
+    assert "can’t upload" in client.get(link.removeprefix("..")).text
+
+
+def test_the_page_says_while_it_is_indexing(client, store, incident, monkeypatch):
+    assert "Indexing" not in client.get("/").text
+    monkeypatch.setattr(search_blocks, "BLOCK_MENTIONS", 10)
+    assert "Indexing mentions: 0% done" in client.get("/").text
+
+
+def test_a_version_of_thousands_of_digits_is_only_unknown(client, incident):
+    assert client.get("/api/releases", params={"version": "9" * 5_000}).json()["selected"]["mentions"] == 0
 
 
 def test_what_people_wrote_stays_text(client, store):
