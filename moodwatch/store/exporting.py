@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, BinaryIO
 
 import msgspec
@@ -18,6 +19,8 @@ _SCORE_FIELDS = (
     *("sentiment", "negative", "neutral", "positive", "from_stars", "correction"),
     *("bug_report", "feature_request", "truncated", "model"),
 )
+_FIELDS = (*_MENTION_FIELDS, *_SCORE_FIELDS)
+_mention_values, _score_values = attrgetter(*_MENTION_FIELDS), attrgetter(*_SCORE_FIELDS)
 # Text that already starts with apostrophes gets one more, so that a reader can always take one off.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
@@ -29,17 +32,14 @@ def write_json_lines(revisions: Iterable[Revision], output: BinaryIO) -> None:
 def write_csv(revisions: Iterable[Revision], output: BinaryIO, *, header: bool = True) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(output))
     if header:
-        writer.writerow((*_MENTION_FIELDS, *_SCORE_FIELDS))
+        writer.writerow(_FIELDS)
     writer.writerows(
         map(_cell, msgspec.to_builtins(exported_fields(revision)).values()) for revision in revisions
     )
 
 
 def exported_fields(revision: Revision) -> dict[str, Any]:
-    mention = revision.mention()
-    return {field: getattr(mention, field) for field in _MENTION_FIELDS} | {
-        field: getattr(revision, field) for field in _SCORE_FIELDS
-    }
+    return dict(zip(_FIELDS, _mention_values(revision.mention()) + _score_values(revision), strict=True))
 
 
 def _cell(value: object) -> object:
