@@ -53,7 +53,8 @@ DEALS: dict[str, tuple[timedelta, Callable[[random.Random], tuple[str, str]]]] =
 # Each group has a server of its own, so its first request is that server's first page.
 REQUESTS = (
     {"Overview": "/", "Overview, all time": "/?period=all", "Incidents": "/incidents"},
-    {"Incident": "/incidents/{incident}", "`/metrics`": "/metrics"},
+    {"Incident": "/incidents/{incident}"},
+    {"`/metrics`": "/metrics"},
     {
         "Releases": "/releases?subject={subject}",
         "An old release": "/releases?subject={subject}&version={version}",
@@ -63,6 +64,7 @@ REQUESTS = (
         "Rare word": "/mentions?search=kangaroo",
         "One letter": "/mentions?search=e",
         "Four common words": "/mentions?search=the+app+is+not",
+        "A sentence": "/mentions?search=cannot+log+in+after+update",
         "A word and every filter": "/mentions?search=app&subject={subject}&source=play&sentiment=negative"
         "&topic=login&version={version}&rating=1&since=900d&until=1d",
         "Filters that match nothing": "/mentions?search=the&topic=ads&version={version}&rating=3&since=1m",

@@ -139,8 +139,7 @@ class Process(ExitStack):
         app = build_app(self.store, self._exposition, self._routes, self._stall_checks)
         self.services["web"] = partial(server.run, Guard(app, self.settings, server.is_loopback))
         if self._routes:
-            # Or the first scrape of a store with many series would wait for them.
-            self._exposition.text()
+            self._exposition.prepare()
             log.info("the page is at %s/", server.url)
         log.info("metrics are at %s/metrics", server.url)
         return server.url

@@ -64,10 +64,20 @@ class Exposition:
         with self._lock:
             return self._prepared() or self._make(self._registry)
 
+    def prepare(self) -> None:
+        """Before serving, or the first scrape of a store with many series would wait for them."""
+        self._make(self._registry)
+        # The first time also compiles the queries, which must not make a small store count as slow.
+        if self._prepared():
+            self._make(self._registry)
+
     def keep_prepared(self, stop: threading.Event) -> None:
         while not stop.is_set():
             is_scraped = time.monotonic() - self._scraped_at < _UNSCRAPED_AFTER_SECONDS
-            if is_scraped and (self._made is None or self._made.is_slow):
+            made = self._made
+            if is_scraped and (
+                made is None or (made.is_slow and time.monotonic() - made.at >= REFRESH_SECONDS)
+            ):
                 try:
                     with self._lock:
                         self._make(_Unhurried(self._registry, self._is_awaited))
