@@ -40,8 +40,7 @@ def _in_one_query(connection: Connection, search: Search) -> Iterator[Revision]:
         .order_by(order, mentions.c.number)
         .limit(search.limit)
     )
-    for rows in connection.execute(statement).partitions(1_000):
-        yield from map(Revision._make, rows)
+    return map(Revision._make, connection.execute(statement).yield_per(1_000))
 
 
 def scored_by_others(connection: Connection, model: str, after: int, limit: int) -> dict[int, Revision]:

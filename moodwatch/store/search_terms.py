@@ -15,7 +15,8 @@ Queue = Literal["uncertain", "disagreeing", "corrected"]
 
 # A prediction with a lower probability is worth a person's look.
 UNCERTAIN_BELOW = 0.6
-MAX_WORDS = 32
+# Enough to paste a whole review, and within the 1,000 conditions that SQLite takes.
+MAX_WORDS = 900
 _COMPARED = ("subject", "source", "sentiment", "version", "rating", "bug_report", "feature_request")
 
 

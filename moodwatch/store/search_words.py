@@ -22,6 +22,8 @@ Row = TypeVar("Row", bound=Sequence[Any])
 LETTERS = frozenset(ascii_lowercase)
 # Reading so many texts takes about as long as looking for one word in a block.
 _TEXTS_PER_WORD = 4
+# Whatever the number of words, the next few will probably leave no text.
+_MOST_TEXTS = 16
 _COMMON_WORDS, _LONGEST_COMMON_WORD = 48, 12
 _LETTER_BITS = np.zeros(256, np.uint32)
 _LETTER_BITS[ord("a") : ord("z") + 1] = 1 << np.arange(len(LETTERS))
@@ -44,7 +46,7 @@ def letter_bits(texts: Iterable[str]) -> NDArray[np.uint32]:
 
 def are_few(kept: NDArray[np.bool_], words: int) -> bool:
     """Whether to read the texts themselves instead of looking up so many words."""
-    return bool(np.count_nonzero(kept) <= _TEXTS_PER_WORD * words)
+    return bool(np.count_nonzero(kept) <= min(_TEXTS_PER_WORD * words, _MOST_TEXTS))
 
 
 class _Packed(msgspec.Struct, array_like=True):

@@ -278,11 +278,19 @@ def test_the_indexer_catches_up_in_the_background(store):
         indexer.join()
 
 
+def test_a_whole_review_finds_itself(store):
+    review = " ".join(f"word{number}" for number in range(900))
+    save(store, complaint("long", review), *map(complaint, range(BLOCK_MENTIONS)))
+    for _ in ("scanned", "indexed"):
+        assert [row.id for row in found(store, Search(words=review))] == ["long"]
+        index(store)
+
+
 def test_a_bad_search_says_what_would_work(store):
     with pytest.raises(SearchError, match="use one of crashes, login"):
         found(store, Search(topic="weather"))
-    with pytest.raises(SearchError, match="at most 32"):
-        found(store, Search(words=" ".join(map(str, range(33)))))
+    with pytest.raises(SearchError, match="at most 900"):
+        found(store, Search(words=" ".join(map(str, range(901)))))
 
 
 _TEXT = st.text(st.sampled_from("aAb ßs\n\0é😡\u3000İ"), max_size=12)
