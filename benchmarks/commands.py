@@ -88,7 +88,9 @@ def _training(workload: Workload, folder: Path) -> Figure:
             "--out",
             folder / f"{size}",
         ]
-    return _command("train", arguments)
+    # One thread, since PyTorch's idle threads spin, which would count as work.
+    train = ["env", "OMP_NUM_THREADS=1", *MOODWATCH, "train"]
+    return _grown("`train`", {size: [*train, *each] for size, each in arguments.items()})
 
 
 def _tenfold(size: int) -> list[int]:
