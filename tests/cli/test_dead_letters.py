@@ -58,6 +58,35 @@ def test_corrected_letters_go_in_once_with_their_ids_and_times(store, send, run)
     assert [letter.payload for letter in dead_letters(store)] == ["junk"]
 
 
+def test_a_mended_row_goes_in_as_its_file_would_have_had_it(store, run, tmp_path):
+    (file := tmp_path / "a.csv").write_text(
+        "id,text,date,time,rating,likes\n"
+        "1.79E+18,Love it,01/03/2026,09:00,4/5,3\n"
+        "1.79E+18,Hate it,01/03/2026,10:00,1 star,\n"
+    )
+    flags = [
+        "--store",
+        store.location,
+        "--timezone",
+        "Asia/Tokyo",
+        "--date-order",
+        "dmy",
+        "--feature",
+        "likes",
+    ]
+    assert CliRunner().invoke(main, ["import", str(file), *flags]).stdout == "0 added, 2 refused\n"
+    # Under their one rounded id, the second row would replace the first.
+    assert run("replay", status=1) == "0 replayed, 2 refused\n"
+
+    letters = sorted(listing(run()), key=lambda letter: letter["origin"])
+    for number, letter in enumerate(letters):
+        letter["payload"] = json.loads(letter["payload"]) | {"id": str(number)}
+    run("replay", "-", input="\n".join(map(json.dumps, letters)))
+    first, second = (stored(store, id=id)[0].mention() for id in "01")
+    assert (first.created_at, first.rating, first.features) == (hour(0), 4, {"likes": 3})
+    assert (second.created_at, second.rating, second.features) == (hour(1), 1, None)
+
+
 def test_a_letter_stays_while_its_cause_does_and_goes_in_after(store, send, run, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(writer, "MAX_STREAMS", 1)

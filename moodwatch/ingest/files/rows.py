@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, time
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,8 @@ from moodwatch.mention import Mention
 
 _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 _MAX_QUOTED_CHARACTERS = 60
+# A replay takes any string for these, and would merge the rows whose ids a spreadsheet has rounded.
+_ANY_TEXT_FIELDS = ("id", "version")
 
 # These columns have few different values, so each spelling is converted once.
 _REPEATING_FIELDS = ("subject", "source", "kind", "rating", "version", "lang")
@@ -104,8 +107,22 @@ class RowParser:
         layout = self._columns.layout(tuple(record))
         cells = mapped_cells(layout, record)
         known = {field: cell for field, cell in cells.items() if not isinstance(cell, dict | list | bytes)}
-        payload = {field: values.to_text(cell) or "" for field, cell in known.items()}
         # As `parse` would have it, so that a corrected payload replays as the same mention.
+        if (clock := cells.pop("clock", None)) and "created_at" in cells:
+            cells["created_at"] = _with_clock(cells["created_at"], clock)
+        payload: dict[str, Any] = {"text": ""} if layout.has_text and "text" not in cells else {}
+        for field, cell in cells.items():
+            try:
+                payload[field] = self._converters[field](cell)
+            except ValueError:
+                if field in known:
+                    written = values.to_text(cell)
+                    payload[field] = {"unreadable": written} if field in _ANY_TEXT_FIELDS else written
+        for feature, name in layout.features.items():
+            with suppress(ValueError):
+                if (number := values.to_number(record[name])) is not None:
+                    numbers = payload.get("features") or {}
+                    payload["features"] = {**numbers, feature: number} if type(numbers) is dict else numbers
         if title := payload.pop("title", None):
             payload["text"] = "\n".join(filter(None, (title, payload.get("text"))))
         return DeadLetter(
