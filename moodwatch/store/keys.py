@@ -63,6 +63,12 @@ def with_ids(connection: Connection, ids: Collection[str], source: str | None = 
     return mentions.c.number.in_(bindparam(None, numbers, expanding=True, literal_execute=True))
 
 
+def is_stored(connection: Connection, item: Keyed) -> bool:
+    """On any subject."""
+    found = select(mentions.c.number).where(with_ids(connection, [item.id], item.source))
+    return connection.execute(found).first() is not None
+
+
 def candidates(connection: Connection, ids: Mapping[str, Collection[str]]) -> ColumnElement[bool]:
     """Every mention with one of these ids of each source, and now and then one that only shares a hash."""
     if is_postgres(connection):

@@ -1,18 +1,24 @@
 """Puts dead letters through the batch function again, as they are or as their owner corrected them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row
+from sqlalchemy import Connection, Row
 
 from moodwatch.admission import refusal
+from moodwatch.ingest.files.identity import RowIds
 from moodwatch.mention import Mention, from_microseconds
 from moodwatch.records import decode
 from moodwatch.store.dead_letters import letter_key, list_dead_letters, remove_dead_letters, with_keys
+from moodwatch.store.keys import is_stored
 from moodwatch.stream.processor import Processor
 
 _PAGE_LETTERS = 500
+_HAS_A_TWIN = (
+    "the store has an identical row; clear this letter if that is the same one, or else give it an id"
+)
 
 
 class Verdict(NamedTuple):
@@ -23,21 +29,23 @@ class Verdict(NamedTuple):
 
 def replay(processor: Processor, keys: Sequence[str], corrections: Mapping[str, bytes]) -> Iterator[Verdict]:
     """A letter is removed only after its mention is stored, so an interrupted replay can be run again."""
-    for start in range(0, len(keys), _PAGE_LETTERS):
-        readable: list[tuple[Row[Any], list[Mention]]] = []
-        with processor.store.reading() as connection:
-            page = with_keys(connection, list(keys[start : start + _PAGE_LETTERS]))
-            for letter in list_dead_letters(connection, page):
-                found = _mentions(letter, corrections.get(letter.key, letter.payload.encode()))
-                if isinstance(found, str):
-                    yield Verdict(letter.origin, found)
-                else:
-                    readable.append((letter, found))
-        if readable:
-            yield from _store(processor, readable)
+    with closing(RowIds()) as ids:
+        for start in range(0, len(keys), _PAGE_LETTERS):
+            readable: list[tuple[Row[Any], list[Mention]]] = []
+            with processor.store.reading() as connection:
+                page = with_keys(connection, list(keys[start : start + _PAGE_LETTERS]))
+                for letter in list_dead_letters(connection, page):
+                    payload = corrections.get(letter.key, letter.payload.encode())
+                    found = _mentions(connection, letter, payload, ids)
+                    if isinstance(found, str):
+                        yield Verdict(letter.origin, found)
+                    else:
+                        readable.append((letter, found))
+            if readable:
+                yield from _store(processor, readable)
 
 
-def _mentions(letter: Row[Any], payload: bytes) -> list[Mention] | str:
+def _mentions(connection: Connection, letter: Row[Any], payload: bytes, ids: RowIds) -> list[Mention] | str:
     if not payload:
         return "it has no payload"
     mentions = []
@@ -45,7 +53,10 @@ def _mentions(letter: Row[Any], payload: bytes) -> list[Mention] | str:
         if not isinstance(item, Mention):
             return item.reason
         if not item.id and not item.deleted:
-            item.id = f"{letter.key}-{number}"
+            # A file's row gets the id that an import would give it, in case the file is mended too.
+            item.id = ids.assign(item) if item.from_file else f"{letter.key}-{number}"
+            if item.from_file and is_stored(connection, item):
+                return _HAS_A_TWIN
         if reason := refusal(item, datetime.now(UTC)):
             return reason
         mentions.append(item)

@@ -87,6 +87,22 @@ def test_a_mended_row_goes_in_as_its_file_would_have_had_it(store, run, tmp_path
     assert (second.created_at, second.rating, second.features) == (hour(1), 1, None)
 
 
+@pytest.mark.parametrize("replays_first", [True, False])
+def test_a_row_without_an_id_counts_once_if_its_file_is_mended_too(store, run, tmp_path, replays_first):
+    def load(rating):
+        (file := tmp_path / "a.csv").write_text(f"text,rating\nSlow,{rating}\nSlow,{rating}\n")
+        CliRunner().invoke(main, ["import", str(file), "--store", store.location])
+
+    load("two")
+    mended = run().replace('\\"two\\"', "2")
+    if replays_first:
+        assert run("replay", "-", input=mended) == "2 replayed, 0 refused\n"
+    load(2)
+    if not replays_first:
+        assert run("replay", "-", input=mended, status=1) == "0 replayed, 2 refused\n"
+    assert [row.text for row in stored(store)] == ["Slow", "Slow"]
+
+
 def test_a_letter_stays_while_its_cause_does_and_goes_in_after(store, send, run, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(writer, "MAX_STREAMS", 1)
