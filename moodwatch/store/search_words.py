@@ -126,16 +126,17 @@ def keep_with_words(kept: NDArray[np.bool_], content: bytes, words: Sequence[str
 def _places(text: NDArray[np.uint8], word: bytes) -> NDArray[np.uint32]:
     # The text ends in a space, so no word ends with it.
     starts = max(len(text) - len(word), 0)
-    starts_here = text[:starts] == word[0]
+    starts_here: NDArray[np.bool_] = text[:starts] == word[0]
     for offset in range(1, len(word)):
         starts_here &= text[offset : starts + offset] == word[offset]
         if offset > 3 and not np.count_nonzero(starts_here):
             break
-    return starts_here.nonzero()[0].astype(np.uint32)
+    places: NDArray[np.uint32] = starts_here.nonzero()[0].astype(np.uint32)
+    return places
 
 
 def _ranges(starts: NDArray[np.uint32], ends: NDArray[np.uint32]) -> NDArray[np.int64]:
     lengths = (ends - starts).astype(np.int64)
-    offsets = (ends - lengths.cumsum()).repeat(lengths)
+    offsets: NDArray[np.int64] = (ends - lengths.cumsum()).repeat(lengths)
     offsets += np.arange(len(offsets))
     return offsets
