@@ -34,6 +34,7 @@ RUNS = {
     "imdb": ("imdb", "imdb-lstm"),
     "tweets": ("balanced-tweeteval", "tfidf-positional-lstm"),
     "payments": ("play-payments", f"hierarchical-attention {MINILM} --epochs 3"),
+    "payments-plain": ("play-payments", f"hierarchical-attention {MINILM} --epochs 3 --set smote=false"),
     "payments-random": ("play-payments-random", f"hierarchical-attention {MINILM} --epochs 3"),
     "students": ("uit-vsfc", f"stacked-attention {MULTILINGUAL}"),
     "sst": ("sst", "deep-multiclass-lstm --classes 5"),
