@@ -23,7 +23,7 @@ from torch.nn.functional import linear
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from moodwatch.scoring.bundle import GRAPH_FILE, SHIPPED_MODEL, Bundle
-from moodwatch.scoring.default_model import GPU_CHUNK_TEXTS
+from moodwatch.scoring.default_model import MAX_CHUNK_TEXTS
 from moodwatch.scoring.runtime import BATCH_TOKENS, CUDA, batches_by_length, onnxruntime
 from moodwatch.scoring.scorer import Score, Scorer
 from moodwatch.scoring.tokens import Tokens
@@ -122,7 +122,7 @@ def check_placement(graph: bytes, provider: str) -> bool:
 
 def time_rates(texts: list[str], cpu: Scorer, gpu: Scorer, half: Scorer, eager: EagerNetwork) -> None:
     model = gpu._model
-    chunks = [texts[start : start + GPU_CHUNK_TEXTS] for start in range(0, len(texts), GPU_CHUNK_TEXTS)]
+    chunks = [texts[start : start + MAX_CHUNK_TEXTS] for start in range(0, len(texts), MAX_CHUNK_TEXTS)]
     encoded = list(model._pool.encode(chunks))
 
     def network_alone(scorer: Scorer) -> object:

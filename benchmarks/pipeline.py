@@ -23,7 +23,8 @@ MENTIONS = 300_000
 SINGLE_RECORDS = 100_000
 TEXTBOOK_RECORDS = 4_000
 LATENCY_SECONDS = 15
-LATENCY_TICK_SECONDS = 0.02
+# The broker and the publisher share the worker's cores, and more frequent sends would mostly time them.
+LATENCY_TICK_SECONDS = 0.05
 MEMORY_MENTIONS = 10_000_000
 MEMORY_STEPS = 100
 MEMORY_TEXTS_PER_STEP = 1_000
@@ -139,7 +140,7 @@ def _delays_seconds(
     ticks = [list(pack(mentions[start : start + per_tick])) for start in range(0, len(mentions), per_tick)]
     before, began = consumer.stored(), time.monotonic()
     with ThreadPoolExecutor(1) as pool:
-        watching = pool.submit(consumer.wait_until, before + len(mentions), 0.003)
+        watching = pool.submit(consumer.wait_until, before + len(mentions), 0.01)
         for tick, records in enumerate(ticks):
             time.sleep(max(0, began + tick * LATENCY_TICK_SECONDS - time.monotonic()))
             consumer.send(records)

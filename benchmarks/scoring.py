@@ -34,7 +34,7 @@ JUDGED_TEXTS = 4_000
 LINEAR_TRAINING_TEXTS = 40_000
 DISTILBERT_TEXTS = 600
 DISTILBERT_BATCH_TOKENS = 512
-ROUNDS = 3
+ROUNDS = 5
 DISTILBERT, VADER = "DistilBERT SST-2, ONNX int8", "VADER"
 
 # For each text, a number that is above zero if the method leans positive.

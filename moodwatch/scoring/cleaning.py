@@ -6,6 +6,7 @@ pattern is linear in the length of the text.
 
 import html
 import re
+import string
 import unicodedata
 
 # Stands after shouted or stretched words, whose spelling is then made plain.
@@ -35,6 +36,7 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z])|_")
 _EMOTICON = re.compile(r"[:;=]['-]?(?:\)+|\(+|[DPp/](?![\w/]))|</?3+(?![\w%])")
 _MOUTHS = {")": "😊", "(": "😞", "D": "😃", "P": "😛", "p": "😛", "/": "😕", "3": "❤"}
 _SHOUTED = re.compile(r"[A-Z][A-Z][A-Z][A-Z]+(?:[ '][A-Z]+\b)*[A-Za-z]*")
+_CAPITALS_AS_A = bytes.maketrans(string.ascii_uppercase.encode(), b"A" * 26)
 _ANY_TRIPLE = re.compile(r"(.)\1\1", re.DOTALL)
 # A match runs to the end of its word, so that the mark of emphasis can follow the word.
 _STRETCHED_WORD = re.compile(r"([a-z!?.*])\1\1[a-z!?.*]*")
@@ -58,7 +60,9 @@ def clean(text: str) -> str:
         text = _HASHTAG.sub(lambda tag: _WORD_BREAK.sub(" ", tag[0]), text)
     if ":" in text or ";" in text or "=" in text or "<" in text:
         text = _EMOTICON.sub(_emoticon_as_emoji, text)
-    text = _SHOUTED.sub(_marked, text).lower()
+    if b"AAAA" in text.encode().translate(_CAPITALS_AS_A):
+        text = _SHOUTED.sub(_marked, text)
+    text = text.lower()
     if _ANY_TRIPLE.search(text):
         text = _STRETCHED_WORD.sub(_unstretched_word, text)
     if "`" in text:

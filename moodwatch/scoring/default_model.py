@@ -19,9 +19,9 @@ from moodwatch.scoring.tokens import UNKNOWN, TextEncoder, Tokens
 if TYPE_CHECKING:
     from moodwatch.scoring.encoder_pool import EncoderPool
 
-# Enough texts to fill batches of one length; few enough to keep memory flat and share between threads.
-CPU_CHUNK_TEXTS = 2_048
-GPU_CHUNK_TEXTS = 8_192
+# Each thread gets a chunk. Large ones fill batches of one length; the limit keeps memory flat.
+MIN_CHUNK_TEXTS = 2_048
+MAX_CHUNK_TEXTS = 8_192
 # Cleaning holds the interpreter's lock for about a quarter of the work, so more threads only wait.
 MAX_DEFAULT_THREADS = 4
 # One builds results while the other waits for the GPU.
@@ -63,7 +63,8 @@ class DefaultModel:
 
     def _score_in_chunks(self, texts: list[str], kind: Kind) -> list[list[Score]]:
         on_cpu = self.provider == CPU
-        size = CPU_CHUNK_TEXTS if on_cpu else GPU_CHUNK_TEXTS
+        share = -(-len(texts) // self._cores) if on_cpu else MAX_CHUNK_TEXTS
+        size = min(max(share, MIN_CHUNK_TEXTS), MAX_CHUNK_TEXTS)
         chunks = [texts[start : start + size] for start in range(0, len(texts), size)]
         threads = min(self._cores, len(chunks), self._cores if on_cpu else GPU_THREADS)
         if on_cpu or len(texts) < POOL_TEXTS or self._cores <= _OWN_CORES:

@@ -19,7 +19,7 @@ CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
 DEVICES = ("auto", "cpu", "cuda", "cuda-fp16")
 # On a CPU, larger batches spill the LSTM's buffers out of the cache and run up to 1.6 times slower.
-BATCH_TOKENS = {CPU: 320, CUDA: 131_072}
+BATCH_TOKENS = {CPU: 640, CUDA: 131_072}
 _TYPES = {"tensor(int32)": np.int32, "tensor(int64)": np.int64, "tensor(float)": np.float32}
 
 log = logging.getLogger(__name__)

@@ -30,13 +30,16 @@ from moodwatch.stream.lag import LagWatcher
 from moodwatch.stream.processor import Processor, Record
 
 T = TypeVar("T")
+InHand = deque[tuple[asyncio.Task[None], list[Run]]]
 
 # How long a killed worker keeps its partitions from its replacement.
 SESSION_TIMEOUT_SECONDS = 10
 STOP_CHECK_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5
 # One is scored while the other is written.
-BATCHES_IN_HAND = 2
+BATCHES_AT_WORK = 2
+# Small batches overtake a large one, and wait for it to be acknowledged. They must not hold up the next.
+MAX_UNACKNOWLEDGED_BATCHES = 8
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +100,7 @@ class FaustRunner:
         starting = asyncio.create_task(app.start())
         log.info("consuming %s as group %s", self._settings.mentions_topic, self.group)
         consumer = cast(InOrderConsumer, app.consumer)
-        in_hand: deque[tuple[asyncio.Task[None], list[Run]]] = deque()
+        in_hand: InHand = deque()
         was_full = False
         try:
             while in_hand or not stop.is_set():
@@ -105,13 +108,13 @@ class FaustRunner:
                     raise BrokerError(f"the Kafka consumer failed: {failure!r}") from failure
                 # Behind a full batch there is a backlog, and small ones would cost more for each mention.
                 # Otherwise a second starts at once, which keeps the delay short.
-                takes_any = len(in_hand) < BATCHES_IN_HAND and not was_full and not stop.is_set()
+                takes_any = _has_room(in_hand, was_full) and not was_full and not stop.is_set()
                 if in_hand:
-                    await self._acknowledge_first(in_hand, consumer, inbox if takes_any else None)
+                    await self._acknowledge(in_hand, consumer, inbox if takes_any else None)
                 elif not await inbox.wait(STOP_CHECK_SECONDS):
                     self._note_idle(consumer)
                 has_batch = inbox.is_full if in_hand and was_full else not inbox.is_empty
-                if has_batch and len(in_hand) < BATCHES_IN_HAND and not stop.is_set():
+                if has_batch and _has_room(in_hand, was_full) and not stop.is_set():
                     was_full = inbox.is_full
                     runs, self._is_behind = inbox.take(), True
                     delivery = asyncio.to_thread(self._deliver, runs, stop)
@@ -128,21 +131,16 @@ class FaustRunner:
         finally:
             await app.stop()
 
-    async def _acknowledge_first(
-        self,
-        in_hand: deque[tuple[asyncio.Task[None], list[Run]]],
-        consumer: InOrderConsumer,
-        inbox: Inbox | None,
-    ) -> None:
-        """Waits a moment for it, but no longer than until something arrives in `inbox`."""
-        delivery, runs = in_hand[0]
-        awaited: list[asyncio.Task[Any]] = [delivery]
-        if inbox:
-            awaited.append(asyncio.create_task(inbox.wait(STOP_CHECK_SECONDS)))
-        await asyncio.wait(awaited, timeout=STOP_CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-        if delivery.done():
+    async def _acknowledge(self, in_hand: InHand, consumer: InOrderConsumer, inbox: Inbox | None) -> None:
+        """In order. Waits a moment for a batch, but no longer than until something arrives in `inbox`."""
+        awaited: list[asyncio.Task[Any]] = [delivery for delivery, _ in in_hand if not delivery.done()]
+        if not in_hand[0][0].done():
+            if inbox:
+                awaited.append(asyncio.create_task(inbox.wait(STOP_CHECK_SECONDS)))
+            await asyncio.wait(awaited, timeout=STOP_CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        while in_hand and in_hand[0][0].done():
+            delivery, runs = in_hand.popleft()
             delivery.result()
-            in_hand.popleft()
             for run in runs:
                 consumer.mark_stored(run)
             self._progress_at = time.monotonic()
@@ -192,6 +190,12 @@ class FaustRunner:
             stream_wait_empty=False,
             stream_recovery_delay=0,
         )
+
+
+def _has_room(in_hand: InHand, was_full: bool) -> bool:
+    at_work = sum(not delivery.done() for delivery, _ in in_hand)
+    most = BATCHES_AT_WORK if was_full else MAX_UNACKNOWLEDGED_BATCHES
+    return at_work < BATCHES_AT_WORK and len(in_hand) < most
 
 
 def _patiently(step: Callable[[], T], stop: threading.Event) -> T:

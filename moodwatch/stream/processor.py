@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from itertools import repeat
 from typing import NamedTuple
 
+from tokenizers import set_max_threads
+
 from moodwatch.admission import admit
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import Kind, Mention, to_microseconds
@@ -45,6 +47,8 @@ class Processor:
     """When a method returns, every item is durably a mention or a dead letter. Thread-safe."""
 
     def __init__(self, store: Store, scorer: Scorer, follower: ModelFollower | None = None) -> None:
+        # The scorer shares out its own work, and the tokenizer's threads would only compete with it.
+        set_max_threads(1)
         self.store = store
         self.metrics = WorkerMetrics()
         self.last_stored_model: str | None = None

@@ -24,7 +24,10 @@ def reference():
 
 
 def test_the_reference_is_current():
-    assert PAGE.read_text(encoding="utf-8") == reference(), "run `make generate`"
+    # In a new process, since a command keeps the help option that it had when another test first ran it.
+    program = "import sys, tests.cli.test_reference as t; sys.stdout.buffer.write(t.reference().encode())"
+    current = subprocess.check_output([sys.executable, "-c", program], cwd=PAGE.parents[1], encoding="utf-8")
+    assert PAGE.read_text(encoding="utf-8") == current, "run `make generate`"
 
 
 def test_help_loads_no_heavy_library():
