@@ -101,7 +101,9 @@ def plot(rates: dict[str, float], accuracies: dict[str, float], path: Path) -> N
     for name, value in accuracies.items():
         is_ours, is_slow = name.startswith("Scorer"), rates[name] < max(rates.values()) / 10
         axes.scatter(rates[name], value, color="#d55e00" if is_ours else "#0072b2", zorder=2)
-        place = {"xytext": (8 if is_slow else -8, -3), "ha": "left" if is_slow else "right"}
+        # Other models lie close to the shipped one, so their names go underneath.
+        offset = (8, -18) if name.startswith("Scorer,") else (8 if is_slow else -8, -3)
+        place = {"xytext": offset, "ha": "left" if is_slow else "right"}
         axes.annotate(name, (rates[name], value), textcoords="offset points", **place)
     axes.set(xscale="log", xlabel="Texts per CPU second", ylabel="Accuracy, negative or positive (%)")
     axes.xaxis.set_major_formatter("{x:,.0f}")
