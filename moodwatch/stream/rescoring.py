@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from moodwatch.store.database import StoreError
 from moodwatch.store.leases import Lease
+from moodwatch.store.search import scored_by_others
 from moodwatch.stream.processor import Processor
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,10 @@ class Rescorer:
 
     def _rescore(self, stop: threading.Event) -> bool:
         """False if it was stopped, or it is another worker's turn."""
+        # Mostly there is nothing to do, and the lease would mean two waits behind every busy writer.
+        with self._processor.store.reading() as connection:
+            if not scored_by_others(connection, self._processor.scorer.model_version, 0, 1):
+                return True
         if not self._has_turn():
             return False
         count = 0
