@@ -18,7 +18,14 @@ from moodwatch.store.schema import identity, leases, mentions
 
 _PAGE_ROWS = 2_000
 # Each database has its own of the first two. Leases end with their processes, and indexes are built again.
-_NOT_COPIED = {"moodwatch_schema", "identity", "leases", "key_hashes", "search_blocks"}
+_NOT_COPIED = {
+    "moodwatch_schema",
+    "identity",
+    "leases",
+    "older_key_hashes",
+    "recent_key_hashes",
+    "search_blocks",
+}
 # A store with rows in any of these holds something that a restore would destroy.
 _WORTH_KEEPING = ("streams", "dead_letters", "deletions", "forgotten", "models", "spending")
 
@@ -69,8 +76,13 @@ def restore(file: Path, location: str) -> int:
                     _copy(source, target)
                     return _make_new(target)
                 count = _make_new(source)
+            backup.close()
             # Page by page, which is far faster than row by row.
             with closing(sqlite3.connect(draft)) as pages, closing(sqlite3.connect(store.path)) as new:
+                (size,) = new.execute("PRAGMA page_size").fetchone()
+                # Earlier releases made smaller pages, and SQLite cannot copy between two sizes.
+                if pages.execute("PRAGMA page_size").fetchone() != (size,):
+                    pages.executescript(f"PRAGMA journal_mode=DELETE; PRAGMA page_size={size}; VACUUM")
                 pages.backup(new)
             return count
 

@@ -1,12 +1,15 @@
 """Finds mentions by source and id.
 
 Stores give random ids, so each new mention changes a page of the key index that no other in its batch
-does, and writing those pages was most of SQLite's work. There, `key_hashes` stands in for the index. It is
-a fifth of the size, and a batch goes through it in sorted order. PostgreSQL has an ordinary unique index.
+does, and writing those pages was most of SQLite's work. There, tables of hashes stand in for the index. They
+are a fifth of the size, and a batch goes through them in sorted order. New hashes gather in a table of some
+fifty pages, and each batch moves one range of them to the rest, so a small batch changes few pages of either.
+PostgreSQL has an ordinary unique index.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import repeat
 from operator import attrgetter
 from typing import Protocol
@@ -19,19 +22,29 @@ from sqlalchemy import ColumnElement, Connection, bindparam, false, func, or_, s
 
 from moodwatch.mention import whole_characters
 from moodwatch.store.dialect import among, is_postgres
-from moodwatch.store.schema import mentions, streams
+from moodwatch.store.schema import mentions, older_key_hashes, recent_key_hashes, streams
 
-# A hash of 30 bits and a row's place in its batch are sorted as one integer.
+# SQLite keeps such a number in four bytes.
+_HASH_BITS = 30
+# A hash and a row's place in its batch are sorted as one integer.
 _PLACE_BITS = 32
-_MAY_MATCH = text(
-    "mentions.number IN "
-    "(SELECT number FROM json_each(:hashes) CROSS JOIN key_hashes ON key_hashes.hash = json_each.value)"
-)
+# The ranges that are moved follow the row numbers, and go round all hashes once in so many rows.
+_ROWS_PER_ROUND = 32_768
+_OLDER, _RECENT = older_key_hashes.name, recent_key_hashes.name
+_FIND = "SELECT number FROM json_each(:hashes) CROSS JOIN {} ON hash = json_each.value"
+_MAY_MATCH = text(f"mentions.number IN ({_FIND.format(_OLDER)} UNION ALL {_FIND.format(_RECENT)})")
 _LAST_NUMBER = select(func.max(mentions.c.number))
 # An entry outlives its mention, and SQLite can give the number out again.
-_ADD = text(
-    f"INSERT OR IGNORE INTO key_hashes SELECT value >> {_PLACE_BITS}, :first + value % (1 << {_PLACE_BITS}) "
-    "FROM json_each(:entries)"
+_ADD = {
+    table: text(
+        f"INSERT OR IGNORE INTO {table} SELECT value >> {_PLACE_BITS}, :first + value % (1 << {_PLACE_BITS}) "
+        "FROM json_each(:entries)"
+    )
+    for table in (_OLDER, _RECENT)
+}
+_MOVE = (
+    f"INSERT OR IGNORE INTO {_OLDER} SELECT * FROM {_RECENT} WHERE hash >= ? AND hash < ?",
+    f"DELETE FROM {_RECENT} WHERE hash >= ? AND hash < ?",
 )
 
 
@@ -85,13 +98,32 @@ def index_newest(connection: Connection, added: Sequence[Keyed]) -> None:
     first = connection.execute(_LAST_NUMBER).scalar_one() - len(added) + 1
     hashes = _hashes(map(attrgetter("source"), added), map(attrgetter("id"), added))
     entries = hashes << _PLACE_BITS | np.arange(len(added))
-    connection.execute(_ADD, {"first": first, "entries": _sorted_json(entries)})
+    is_due = np.zeros(len(added), np.bool_)
+    for low, high in _due_ranges(first, len(added)):
+        is_due |= (low <= hashes) & (hashes < high)
+        for statement in _MOVE:
+            connection.exec_driver_sql(statement, (low, high))
+    for table, chosen in ((_OLDER, entries[is_due]), (_RECENT, entries[~is_due])):
+        if len(chosen):
+            connection.execute(_ADD[table], {"first": first, "entries": _sorted_json(chosen)})
+
+
+def _due_ranges(first: int, count: int) -> list[tuple[int, int]]:
+    """The hashes whose turn comes with these row numbers. There are two ranges where a round ends."""
+    width, end = (1 << _HASH_BITS) // _ROWS_PER_ROUND, 1 << _HASH_BITS
+    low = first % _ROWS_PER_ROUND * width
+    high = low + count * width
+    return [(low, high)] if high <= end else [(low, end), (0, high - end)]
 
 
 def _hashes(sources: Iterable[str], ids: Iterable[str]) -> NDArray[np.int64]:
-    """Of 30 bits, which SQLite keeps in four bytes."""
-    seeds = map(crc32, map(str.encode, sources))
-    return np.fromiter(map(crc32, map(str.encode, ids), seeds), np.int64) >> 2
+    seeds = map(_seed, sources)
+    return np.fromiter(map(crc32, map(str.encode, ids), seeds), np.int64) >> 32 - _HASH_BITS
+
+
+@lru_cache(maxsize=1_024)
+def _seed(source: str) -> int:
+    return crc32(source.encode())
 
 
 def _sorted_json(numbers: NDArray[np.int64]) -> str:

@@ -66,6 +66,8 @@ class Promotion(NamedTuple):
 
 
 SHIPPED = Promotion(None, 0)
+# Built once, since every batch asks.
+_LATEST_FIRST = select(promotions.c.version, promotions.c.promoted_at).order_by(promotions.c.number.desc())
 
 
 def add_model(connection: Connection, version: str, files: Mapping[str, bytes], note: str) -> None:
@@ -95,8 +97,7 @@ def load_files(connection: Connection, version: str) -> dict[str, bytes]:
 
 def promotion_stack(connection: Connection) -> list[Promotion]:
     """The one in use first, then those that rollbacks would return to."""
-    latest_first = select(promotions.c.version, promotions.c.promoted_at).order_by(promotions.c.number.desc())
-    return [*(Promotion(*row) for row in connection.execute(latest_first)), SHIPPED]
+    return [*(Promotion(*row) for row in connection.execute(_LATEST_FIRST)), SHIPPED]
 
 
 def promote(connection: Connection, version: str | None) -> None:

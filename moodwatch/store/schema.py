@@ -81,12 +81,15 @@ mentions = Table(
 TEXT_EXPIRED = (mentions.c.text == "") & mentions.c.truncated
 
 # What SQLite has in place of `mentions_by_key`; see keys.py. Empty in PostgreSQL.
-key_hashes = Table(
-    "key_hashes",
-    metadata,
-    Column("hash", RowNumber, primary_key=True),
-    Column("number", RowNumber, primary_key=True),
-    sqlite_with_rowid=False,
+older_key_hashes, recent_key_hashes = (
+    Table(
+        name,
+        metadata,
+        Column("hash", RowNumber, primary_key=True),
+        Column("number", RowNumber, primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    for name in ("older_key_hashes", "recent_key_hashes")
 )
 
 # The keys of deleted mentions, so that a replay brings nothing back.

@@ -17,7 +17,8 @@ _PRAGMAS = (
     # A deleted text must not linger in free pages.
     "secure_delete=ON",
     "cache_size=-32768",
-    "wal_autocheckpoint=20000",
+    # The commit that reaches this many pages copies them all, and the batches behind it wait for that.
+    "wal_autocheckpoint=2000",
 )
 
 
@@ -25,7 +26,8 @@ class SQLite:
     # The pragma starts the snapshot, which is the only step of a read that can find the file locked.
     begin_reading = ("BEGIN", "PRAGMA schema_version")
     begin_writing = ("BEGIN IMMEDIATE",)
-    set_up = ("PRAGMA journal_mode=WAL",)
+    # A new file takes the page size. A large commit makes half the system calls that it would with 4 KB.
+    set_up = ("PRAGMA page_size=8192", "PRAGMA journal_mode=WAL")
 
     def __init__(self, path: Path, *, create: bool) -> None:
         self.path: Path | None = path

@@ -16,7 +16,7 @@ from tests.signals.histories import outage, publish, settle
 from tests.store.support import complaint, contents, moodwatch, save
 from tests.support import wait_for
 
-REBUILT = {"identity", "leases", "key_hashes", "search_blocks", "mentions"}
+REBUILT = {"identity", "leases", "older_key_hashes", "recent_key_hashes", "search_blocks", "mentions"}
 
 
 @pytest.fixture(params=["to a file", pytest.param("to postgres", marks=pytest.mark.postgres)])

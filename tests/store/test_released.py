@@ -33,11 +33,14 @@ def old_file(tmp_path):
     return file
 
 
-@pytest.fixture(params=["upgraded", pytest.param("moved to postgres", marks=pytest.mark.postgres)])
+@pytest.fixture(
+    params=["upgraded", "restored", pytest.param("moved to postgres", marks=pytest.mark.postgres)]
+)
 def old_store(request, old_file):
     location = str(old_file)
     if request.param != "upgraded":
-        location = request.getfixturevalue("postgres_store").location
+        on_postgres = request.param != "restored"
+        location = request.getfixturevalue("postgres_store").location if on_postgres else f"{old_file}.new"
         restore(old_file, location)
     with Store(location) as store:
         yield store

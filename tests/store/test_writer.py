@@ -1,6 +1,7 @@
 from collections import Counter
 from itertools import permutations
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -122,7 +123,7 @@ def test_an_undated_repeat_sits_at_its_first_fetch_in_any_order(store, fetches):
 
 
 def test_ids_that_share_a_hash_stay_apart(store, monkeypatch):
-    monkeypatch.setattr(keys, "crc32", lambda *_: 7)
+    monkeypatch.setattr(keys, "_hashes", lambda _sources, ids: np.full(len(list(ids)), 7))
     mentions = [Mention(text="negative", id=n, source=s, created_at=hour(0)) for n in "12" for s in "ab"]
     assert [write(store, mention).added for mention in mentions * 2] == [1] * 4 + [0] * 4
     edit = write(store, Mention(text="positive", id="1", source="b", created_at=hour(1)))
