@@ -21,6 +21,8 @@ TOO_MANY_ITEMS = f"it has over {MAX_RECORD_ITEMS:,} mentions, the limit; send it
 # As seconds this is the year 5138, and as milliseconds 1973.
 _LEAST_EPOCH_MILLISECONDS = 1e11
 _TOO_DEEP = "it is nested too deeply"
+# A quoted name and its string, in JSON's quotes or Python's. The string may have been cut short.
+_NAMED_STRING = re.compile(r"""(["'])([\w -]{1,64})\1\s*+:\s*+(["'])((?:(?!\3)[^\\]|\\.)*+)""")
 
 _encoder = msgspec.json.Encoder()
 _decoder = msgspec.json.Decoder(Mention)
@@ -86,7 +88,7 @@ def _parse(document: bytes) -> object:
 def _salvage(item: object, origin: str) -> Mention | DeadLetter:
     """Accept the spellings that other people's producers use, such as nulls and numeric ids."""
     if isinstance(item, _Unparsed):
-        payload = item.line.decode(errors="backslashreplace")
+        payload = _NAMED_STRING.sub(_only_if_own_field, item.line.decode(errors="backslashreplace"))
         return DeadLetter(origin=origin, reason=f"not valid JSON: {item.problem}", payload=payload)
     if not isinstance(item, dict):
         return DeadLetter(origin=origin, reason="not a JSON object", payload=json.dumps(item))
@@ -111,6 +113,11 @@ def _salvage(item: object, origin: str) -> Mention | DeadLetter:
             id=str(fields["id"]) if "id" in fields else None,
         )
     return mention
+
+
+def _only_if_own_field(match: re.Match[str]) -> str:
+    """The others may name the author."""
+    return match[0] if match[2] in Mention.__struct_fields__ else match[0].removesuffix(match[4])
 
 
 def _repaired(value: Any) -> Any:

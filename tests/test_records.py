@@ -119,3 +119,19 @@ def test_any_record_gives_mentions_or_dead_letters(record):
     items = decoded(record)
     assert items
     assert all(isinstance(item, Mention | DeadLetter) for item in items)
+
+
+@pytest.mark.parametrize(
+    ("line", "kept"),
+    [
+        (
+            '{"user": {"name": "Some \\"One"}, "text": "a \'b\': \'c\'",',
+            '{"user": {"name": ""}, "text": "a \'b\': \'c\'",',
+        ),
+        ("{'author': 'Some One', 'id': '7', 'text': 'slow'}", "{'author': '', 'id': '7', 'text': 'slow'}"),
+        ('{"text": "slow", "userName": "Some O', '{"text": "slow", "userName": "'),
+    ],
+)
+def test_a_broken_line_keeps_its_own_fields_and_no_author(line, kept):
+    (letter,) = decode(line.encode(), "origin", hour(0))
+    assert letter.payload == kept
