@@ -15,7 +15,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
 
-class Mention(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+class Mention(msgspec.Struct, omit_defaults=True, gc=False):
     """One revision of a review or post, keyed by subject, source and id. Times are in UTC."""
 
     text: str

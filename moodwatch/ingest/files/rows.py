@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.files import values
@@ -26,8 +27,15 @@ _REPEATING_FIELDS = ("subject", "source", "kind", "rating", "version", "lang")
 _MAX_REMEMBERED_SPELLINGS = 1_000
 _MAX_REMEMBERED_CHARACTERS = 100
 
-# The field, its column, how to reach a nested cell, how to convert it, and the spellings converted so far.
-_Step = tuple[str, str, Callable[[Any], Any] | None, Callable[[Any], Any], dict[str, Any] | None]
+# A row's values gather in the order of a mention's fields, since passing them by name takes twice as long.
+_PLACES = {field: place for place, field in enumerate((*Mention.__struct_fields__, "title"))}
+_TEXT, _ID, _CREATED_AT, _DELETED, _FEATURES = (
+    _PLACES[field] for field in ("text", "id", "created_at", "deleted", "features")
+)
+
+# The field's place, its column, how to reach a nested cell, how to convert it, and the spellings converted
+# so far.
+_Step = tuple[int, str, Callable[[Any], Any] | None, Callable[[Any], Any], dict[str, Any] | None]
 
 
 class RowError(Exception):
@@ -61,25 +69,25 @@ class RowParser:
         self._plan = lru_cache(MAX_CACHED_LAYOUTS)(self._make_plan)
 
     def parse(self, record: dict[str, Any]) -> Mention:
-        steps, constants, has_text, clock_column, features = self._plan(tuple(record))
-        fields = constants.copy()
-        for field, name, extract, convert, converted in steps:
+        steps, defaults, has_text, clock_column, features = self._plan(tuple(record))
+        fields, filled = defaults.copy(), None
+        for place, name, extract, convert, converted in steps:
             cell = record[name] if extract is None else extract(record[name])
-            if cell is None or field in fields:
+            if cell is None or place == filled:
                 continue
             if converted and type(cell) is str and cell in converted:
-                fields[field] = converted[cell]
+                fields[place], filled = converted[cell], place
                 continue
             if cell == "":
                 continue
-            if clock_column and field == "created_at":
+            if clock_column and place == _CREATED_AT:
                 cell = _with_clock(cell, record[clock_column])
             try:
                 if (value := convert(cell)) is None:
                     continue
             except ValueError as error:
                 raise RowError(f"{name} is {_quoted(cell)}: {error}") from error
-            fields[field] = value
+            fields[place], filled = value, place
             if converted is not None and type(cell) is str and len(cell) <= _MAX_REMEMBERED_CHARACTERS:
                 if len(converted) >= _MAX_REMEMBERED_SPELLINGS:
                     converted.clear()
@@ -87,20 +95,18 @@ class RowParser:
         for feature, name in features:
             try:
                 if (number := values.to_number(record[name])) is not None:
-                    fields["features"] = {**fields.get("features", {}), feature: number}
+                    fields[_FEATURES] = {**(fields[_FEATURES] or {}), feature: number}
             except ValueError as error:
                 raise RowError(f"{name} is {_quoted(record[name])}: {error}") from error
 
-        if fields.get("deleted"):
-            if "id" not in fields:
+        if fields[_DELETED]:
+            if not fields[_ID]:
                 raise RowError("a deletion needs an id")
         elif not has_text:
             raise NoTextError("it has no text")
-        if "title" in fields:
-            fields["text"] = "\n".join(filter(None, (fields.pop("title"), fields.get("text"))))
-        elif "text" not in fields:
-            fields["text"] = ""
-        return Mention(**fields)
+        if title := fields.pop():
+            fields[_TEXT] = f"{title}\n{fields[_TEXT]}" if fields[_TEXT] else title
+        return Mention(*fields)
 
     def dead_letter(self, origin: str, reason: str, record: dict[str, Any]) -> DeadLetter:
         """Keeps only the cells that map to fields, since the others may name the author."""
@@ -135,16 +141,19 @@ class RowParser:
 
     def _make_plan(
         self, names: tuple[str, ...]
-    ) -> tuple[list[_Step], dict[str, Any], bool, str | None, list[tuple[str, str]]]:
+    ) -> tuple[list[_Step], list[Any], bool, str | None, list[tuple[str, str]]]:
         layout = self._columns.layout(names)
+        # The columns of one field are neighbours, so that `parse` need only know which it filled last.
         steps = [
-            (*column, self._converters[column.field], self._converted.get(column.field))
-            for column in layout.columns
-            if column.field != "clock"
+            (_PLACES[field], name, extract, self._converters[field], self._converted.get(field))
+            for field in dict.fromkeys(column.field for column in layout.columns)
+            if field != "clock" and field not in layout.constants
+            for its_field, name, extract in layout.columns
+            if its_field == field
         ]
         clock_column = next((column.name for column in layout.columns if column.field == "clock"), None)
-        constants = {**layout.constants, "from_file": True}
-        return steps, constants, layout.has_text, clock_column, list(layout.features.items())
+        defaults = astuple(replace(Mention(text="", from_file=True), **layout.constants))
+        return steps, [*defaults, None], layout.has_text, clock_column, list(layout.features.items())
 
 
 def mapped_cells(layout: Layout, record: dict[str, Any]) -> dict[str, Any]:
