@@ -43,7 +43,7 @@ class StoreSink(BaseSink):
     def flush(self) -> None:
         records, self._records = self._records, []
         if records:
-            self._processor.process_records(records)
+            self._processor.start_records(records)()
 
 
 def main() -> None:

@@ -54,7 +54,7 @@ def result_of(processor, batches):
         for table in (schema.mentions, schema.deletions, schema.streams, schema.buckets):
             connection.execute(table.delete())
     for batch in batches:
-        processor.process_records([Record(envelope, "here", NOW) for envelope in envelopes(batch)])
+        processor.start_records([Record(envelope, "here", NOW) for envelope in envelopes(batch)])()
     gauges = {
         (sample.name, *sample.labels.values()): sample.value
         for family in MentionCollector(store).collect()

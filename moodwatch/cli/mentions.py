@@ -59,7 +59,7 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
     now = datetime.now(UTC)
     rows = read_mentions(file, file_options, progress=True, refuse=lambda mention: refusal(mention, now))
     totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
-    for outcome in EmbeddedRunner(processor).consume(rows):
+    for outcome in EmbeddedRunner(processor).consume(rows, read_ahead=Path(file).is_file()):
         for letter in outcome.dead_letters:
             click.echo(f"{letter.origin}: {letter.reason}", err=True)
         for name in totals:

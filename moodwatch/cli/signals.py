@@ -16,7 +16,8 @@ from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
-    from moodwatch.scoring.scorer import Score, Scorer
+    from moodwatch.scoring.score import Pending
+    from moodwatch.scoring.scorer import Scorer
 
 # 1 is an error and 2 a usage error, so a script can tell a verdict from a failure.
 _EXIT_STATUS = {"same": 0, "better": 0, "worse": 3, "too-few": 4}
@@ -201,7 +202,7 @@ class _ReadsNothing:
     model_version = provider = "stars"
     feature_names = ()
 
-    def score(self, texts: Sequence[str], kind: object, features: object) -> list["Score"]:
+    def start(self, texts: Sequence[str], kind: object, features: object) -> "Pending":
         from moodwatch.scoring.scorer import Score
 
-        return [Score("unscored", None, None, None)] * len(texts)
+        return lambda: [Score("unscored", None, None, None)] * len(texts)

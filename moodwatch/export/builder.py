@@ -4,12 +4,15 @@ Weights are stored as float16 under their PyTorch names; ONNX Runtime converts a
 when it loads the graph.
 """
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import NodeProto, TensorProto, checker, helper, numpy_helper
+from onnx import NodeProto, TensorProto, checker, external_data_helper, helper, numpy_helper
 from torch import nn
+
+from moodwatch.scoring.bundle import GRAPH_FILE, checksum
 
 # CUDA kernels lag behind the newest operator sets.
 _OPSET = 17
@@ -22,7 +25,10 @@ Signature = Mapping[str, tuple[int, Sequence[str | int]]]
 
 
 class Builder:
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, weights_in: bytes | None = None) -> None:
+        """With `weights_in`, the folder's main graph, the weights are references to their bytes in it."""
+        self._weights_in = weights_in
+        self._numbers = itertools.count()
         self._network = network
         self._state = network.state_dict()
         self._nodes: list[NodeProto] = []
@@ -30,9 +36,29 @@ class Builder:
         self._weights: dict[str, str] = {}
 
     def node(self, operator: str, *inputs: str, output: str | None = None, **attributes: object) -> str:
-        output = output or f"{operator.lower()}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [output], **attributes))  # type: ignore[arg-type]
-        return output
+        self.nodes(1, operator, *inputs, **attributes)
+        named = self._nodes[-1].output
+        named[0] = output or named[0]
+        return str(named[0])
+
+    def nodes(self, count: int, operator: str, *inputs: str, **attributes: object) -> list[str]:
+        """One node with several outputs."""
+        outputs = [self._new_name(operator.lower()) for _ in range(count)]
+        self._nodes.append(helper.make_node(operator, inputs, outputs, **attributes))  # type: ignore[arg-type]
+        return outputs
+
+    def loop(self, steps: str, step: Callable[..., list[str]], states: Sequence[str]) -> list[str]:
+        """The last states, where `step` makes the next from its number and the states: float matrices."""
+        outer, self._nodes = self._nodes, []
+        number, go_on, *before = (self._new_name("step") for _ in range(2 + len(states)))
+        inputs, outputs = (
+            [helper.make_tensor_value_info(go_on, TensorProto.BOOL, [])]
+            + [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None]) for name in names]
+            for names in (before, step(number, *before))
+        )
+        inputs.insert(0, helper.make_tensor_value_info(number, TensorProto.INT64, []))
+        body, self._nodes = helper.make_graph(self._nodes, "step", inputs, outputs), outer
+        return self.nodes(len(states), "Loop", steps, "", *states, body=body)
 
     def constant(self, value: ArrayLike, name: str | None = None) -> str:
         name = name or f"constant_{len(self._constants)}"
@@ -44,9 +70,12 @@ class Builder:
 
     def weight(self, name: str) -> str:
         if name not in self._weights:
-            stored = self.constant(self._state[name].half().numpy(), name)
-            self._weights[name] = self.node("Cast", stored, to=TensorProto.FLOAT)
+            self._weights[name] = self.node("Cast", self.stored(name), to=TensorProto.FLOAT)
         return self._weights[name]
+
+    def stored(self, name: str) -> str:
+        """A weight that stays float16."""
+        return self.constant(self._state[name].half().numpy(), name)
 
     def recurrent(self, layers: Sequence[str], direction: str, inputs: str, lengths: str) -> str:
         """States (time, direction, text, hidden), zero where padded, of a one-way layer per direction."""
@@ -81,5 +110,15 @@ class Builder:
             graph, opset_imports=[helper.make_opsetid("", _OPSET)], ir_version=_IR_VERSION
         )
         checker.check_model(model)
+        if self._weights_in:
+            helper.set_model_props(model, {GRAPH_FILE: checksum(self._weights_in)})
+        for tensor in model.graph.initializer:
+            if self._weights_in and tensor.name in self._state:
+                offset = self._weights_in.index(tensor.raw_data)
+                external_data_helper.set_external_data(tensor, GRAPH_FILE, offset, len(tensor.raw_data))
+                tensor.ClearField("raw_data")
         content: bytes = model.SerializeToString()
         return content
+
+    def _new_name(self, stem: str) -> str:
+        return f"{stem}_{next(self._numbers)}"

@@ -19,6 +19,7 @@ FORMAT = 1
 RECIPE_FORMAT = 2
 MANIFEST_FILE = "manifest.json"
 GRAPH_FILE = "model.onnx"
+STEPWISE_FILE = "stepwise.onnx"
 TOKENIZER_FILE = "tokenizer.json"
 LANGUAGE_FILE = "language.npy"
 WORDS_FILE = "words.json"
@@ -83,6 +84,8 @@ class Manifest(msgspec.Struct, kw_only=True, frozen=True):
     preparation: Preparation = Preparation()
     recipe: RecipeInputs | None = None
     checksums: dict[str, str] = {}
+    # Of a file that only adds speed. It is no part of the model's id, and earlier releases ignore it.
+    optional_checksums: dict[str, str] = {}
     # The record of its making: settings, rows per set, scores on dev sets, and the curves.
     training: dict[str, Any] = {}
 
@@ -96,8 +99,9 @@ class Bundle:
 
     @classmethod
     def of(cls, manifest: Manifest, files: Mapping[str, bytes]) -> "Bundle":
-        checksums = {name: _checksum(content) for name, content in sorted(files.items())}
-        return cls(msgspec.structs.replace(manifest, checksums=checksums), files)
+        checksums = {name: checksum(content) for name, content in sorted(files.items())}
+        optional = {STEPWISE_FILE: checksums.pop(STEPWISE_FILE)} if STEPWISE_FILE in files else {}
+        return cls(msgspec.structs.replace(manifest, checksums=checksums, optional_checksums=optional), files)
 
     @classmethod
     def read(cls, folder: Path) -> "Bundle":
@@ -109,13 +113,14 @@ class Bundle:
         """As `read`, for a folder's files that are kept elsewhere."""
         try:
             manifest = _decode_manifest(read_file(MANIFEST_FILE))
-            files = {name: read_file(name) for name in manifest.checksums}
+            checksums = {**manifest.checksums, **manifest.optional_checksums}
+            files = {name: read_file(name) for name in checksums}
         except (OSError, KeyError, ValueError) as error:
             raise MoodwatchError(
                 f"{place} is not a usable model folder ({error}); `moodwatch export` writes one"
             ) from error
         for name, content in files.items():
-            if _checksum(content) != manifest.checksums[name]:
+            if checksum(content) != checksums[name]:
                 raise MoodwatchError(
                     f"{place}/{name} does not match its checksum; copy or export the model again"
                 )
@@ -142,7 +147,13 @@ class Bundle:
         manifest, preparation = self.manifest, self.manifest.preparation
         behaviour = (manifest.classes, manifest.topics, preparation.steps, preparation.max_tokens)
         recipe = [manifest.recipe] if manifest.recipe else []
-        return _checksum(msgspec.json.encode((behaviour, manifest.checksums, *recipe)))[:12]
+        return checksum(msgspec.json.encode((behaviour, manifest.checksums, *recipe)))[:12]
+
+    @property
+    def stepwise_graph(self) -> bytes | None:
+        """It points at bytes of the main graph, so it counts only if it quotes that graph's checksum."""
+        graph = self.files.get(STEPWISE_FILE, b"")
+        return graph if self.manifest.checksums[GRAPH_FILE].encode() in graph else None
 
     @property
     def language_weights(self) -> NDArray[np.float32]:
@@ -170,8 +181,10 @@ def _decode_manifest(content: bytes) -> Manifest:
         expected = {GRAPH_FILE, TOKENIZER_FILE, LANGUAGE_FILE}
     if manifest.checksums.keys() != expected:
         raise ValueError(f"its manifest must list exactly {', '.join(sorted(expected))}")
+    if manifest.optional_checksums.keys() - {STEPWISE_FILE}:
+        raise ValueError(f"its manifest can list only {STEPWISE_FILE} as optional")
     return manifest
 
 
-def _checksum(content: bytes) -> str:
+def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()

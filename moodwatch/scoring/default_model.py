@@ -1,10 +1,10 @@
 """Runs a model folder of the default kind, such as the shipped one."""
 
-import os
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -12,23 +12,22 @@ from numpy.typing import NDArray
 
 from moodwatch.mention import KINDS, SENTIMENTS, Kind
 from moodwatch.scoring.bundle import GRAPH_FILE, POLARITIES, TOKENIZER_FILE, TOPICS, Bundle
-from moodwatch.scoring.runtime import CPU, Runtime
-from moodwatch.scoring.score import Score
+from moodwatch.scoring.runtime import CPU, Runtime, cores_to_use
+from moodwatch.scoring.score import Pending, Score
+from moodwatch.scoring.stepwise import MAX_BATCH_TEXTS
 from moodwatch.scoring.tokens import UNKNOWN, TextEncoder, Tokens
 
 if TYPE_CHECKING:
     from moodwatch.scoring.encoder_pool import EncoderPool
 
-# Each thread gets a chunk. Large ones fill batches of one length; the limit keeps memory flat.
-MIN_CHUNK_TEXTS = 2_048
+# Large chunks fill batches of similar length; the limit keeps memory flat.
 MAX_CHUNK_TEXTS = 8_192
-# Cleaning holds the interpreter's lock for about a quarter of the work, so more threads only wait.
-MAX_DEFAULT_THREADS = 4
+# Enough for a whole batch of the pipeline to run while the one before it is written.
+_MAX_PENDING_CHUNKS = 4
 # One builds results while the other waits for the GPU.
 GPU_THREADS = 2
 # A smaller call is over before the processes would have started.
 POOL_TEXTS = 150_000
-_MAX_DEFAULT_PROCESSES = 16
 # Kept for the process that feeds the GPU.
 _OWN_CORES = 2
 _SENTIMENT_NAMES = np.array(SENTIMENTS, object)
@@ -41,40 +40,72 @@ class DefaultModel:
     def __init__(self, bundle: Bundle, device: str, threads: int | None) -> None:
         self._manifest = bundle.manifest
         self._tokenizer_json = bundle.files[TOKENIZER_FILE].decode()
-        self.runtime = Runtime(bundle.files[GRAPH_FILE], device)
+        self.runtime = Runtime(bundle.files[GRAPH_FILE], device, bundle.stepwise_graph)
         self.encoder = TextEncoder(self._tokenizer_json, bundle.manifest.preparation)
         self.language_weights = bundle.language_weights
         self.provider = self.runtime.provider
-        most = MAX_DEFAULT_THREADS if self.provider == CPU else _MAX_DEFAULT_PROCESSES
-        self._cores = threads or min(os.cpu_count() or 1, most)
+        self._cores = cores_to_use(threads, self.provider)
 
-    def score(self, texts: list[str], kind: Kind) -> list[Score]:
-        scores = dict.fromkeys(texts, _EMPTY)
-        distinct = list(filter(str.strip, scores))
-        results = chain.from_iterable(self._score_in_chunks(distinct, kind))
-        if len(distinct) == len(texts):
-            return list(results)
-        scores.update(zip(distinct, results, strict=True))
-        return list(map(scores.__getitem__, texts))
+    def start(self, texts: list[str], kinds: Kind | Sequence[Kind], _numbers: object) -> Pending:
+        if isinstance(kinds, str):
+            return self._start_kind(texts, kinds)
+        pending = {
+            each: self._start_kind(list(compress(texts, map(each.__eq__, kinds))), each)
+            for each in set(kinds)
+        }
+
+        def finish() -> list[Score]:
+            by_kind = {kind: iter(scores()) for kind, scores in pending.items()}
+            return [next(by_kind[kind]) for kind in kinds]
+
+        return finish
 
     def count_unknown_tokens(self, texts: Sequence[str]) -> tuple[int, int]:
         tokens = self.encoder.encode(texts)
         return int(self._is_unknown[tokens.ids].sum()), int(tokens.lengths.sum())
 
-    def _score_in_chunks(self, texts: list[str], kind: Kind) -> list[list[Score]]:
-        on_cpu = self.provider == CPU
-        share = -(-len(texts) // self._cores) if on_cpu else MAX_CHUNK_TEXTS
-        size = min(max(share, MIN_CHUNK_TEXTS), MAX_CHUNK_TEXTS)
-        chunks = [texts[start : start + size] for start in range(0, len(texts), size)]
-        threads = min(self._cores, len(chunks), self._cores if on_cpu else GPU_THREADS)
-        if on_cpu or len(texts) < POOL_TEXTS or self._cores <= _OWN_CORES:
-            return _map(lambda chunk: self._scores(self.encoder.encode(chunk), kind), chunks, threads)
-        return _map(lambda tokens: self._scores(tokens, kind), self._pool.encode(chunks), threads)
+    def _start_kind(self, texts: list[str], kind: Kind) -> Pending:
+        """Each distinct text is scored once."""
+        scores = dict.fromkeys(texts, _EMPTY)
+        distinct = list(filter(str.strip, scores))
+        chunks = [distinct[at : at + MAX_CHUNK_TEXTS] for at in range(0, len(distinct), MAX_CHUNK_TEXTS)]
+        results: list[Score] = []
+        pending: deque[Pending] = deque()
+        if self.provider == CPU:
+            helpers = self._cores - 1 if len(distinct) > MAX_BATCH_TEXTS else 0
+            for chunk in chunks:
+                pending.append(self._start_chunk(self.encoder.encode(chunk), kind, helpers))
+                if len(pending) > _MAX_PENDING_CHUNKS:
+                    results += pending.popleft()()
+        else:
+            results += chain.from_iterable(self._score_on_gpu(chunks, kind))
 
-    def _scores(self, tokens: Tokens, kind: Kind) -> list[Score]:
+        def finish() -> list[Score]:
+            while pending:
+                results.extend(pending.popleft()())
+            if len(distinct) == len(texts):
+                return results
+            scores.update(zip(distinct, results, strict=True))
+            return list(map(scores.__getitem__, texts))
+
+        return finish
+
+    def _score_on_gpu(self, chunks: list[list[str]], kind: Kind) -> list[list[Score]]:
+        def score(tokens: Tokens) -> list[Score]:
+            return self._start_chunk(tokens, kind, helpers=0)()
+
+        threads = min(self._cores, len(chunks), GPU_THREADS)
+        if sum(map(len, chunks)) < POOL_TEXTS or self._cores <= _OWN_CORES:
+            return _map(lambda chunk: score(self.encoder.encode(chunk)), chunks, threads)
+        return _map(score, self._pool.encode(chunks), threads)
+
+    def _start_chunk(self, tokens: Tokens, kind: Kind, helpers: int) -> Pending:
+        kinds = np.full(len(tokens.lengths), KINDS.index(kind), np.int32)
+        output = self.runtime.start(tokens, kinds, helpers)
+        return lambda: self._scores(tokens, output())
+
+    def _scores(self, tokens: Tokens, output: NDArray[np.float32]) -> list[Score]:
         count = len(tokens.lengths)
-        output = self.runtime.run(tokens, np.full(count, KINDS.index(kind), np.int32))
-
         classes, topics = self._manifest.classes, self._manifest.topics
         probabilities = np.zeros((len(POLARITIES), count), np.float32)
         for column, polarity in enumerate(classes.values()):

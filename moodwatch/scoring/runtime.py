@@ -4,15 +4,21 @@ import contextlib
 import ctypes
 import io
 import logging
+import os
 import sys
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
 from moodwatch.errors import MoodwatchError
+from moodwatch.scoring.bundle import GRAPH_FILE
+from moodwatch.scoring.helpers import start_jobs
+from moodwatch.scoring.stepwise import step_inputs, wide_batches
 from moodwatch.scoring.tokens import Tokens
 
 CPU = "CPUExecutionProvider"
@@ -20,6 +26,9 @@ CUDA = "CUDAExecutionProvider"
 DEVICES = ("auto", "cpu", "cuda", "cuda-fp16")
 # On a CPU, larger batches spill the LSTM's buffers out of the cache and run up to 1.6 times slower.
 BATCH_TOKENS = {CPU: 640, CUDA: 131_072}
+# Preparing texts is a third of the work and takes one thread, so more would only wait. Beside a GPU,
+# processes prepare them.
+_MAX_DEFAULT_CORES = {CPU: 4, CUDA: 16}
 _TYPES = {"tensor(int32)": np.int32, "tensor(int64)": np.int64, "tensor(float)": np.float32}
 
 log = logging.getLogger(__name__)
@@ -29,23 +38,60 @@ class Runtime:
     """The graph takes `tokens` (time, text), `lengths` and `kinds`. It returns `probabilities`, with a
     column for each class and then one for each topic."""
 
-    def __init__(self, graph: bytes, device: str) -> None:
+    def __init__(self, graph: bytes, device: str, stepwise_graph: bytes | None = None) -> None:
         self._session = open_session(graph, device)
         self.provider: str = self._session.get_providers()[0]
         self._columns: int = self._session.get_outputs()[0].shape[1]
+        self._graphs = (stepwise_graph, graph) if stepwise_graph and self.provider == CPU else None
 
     def run(self, tokens: Tokens, kinds: NDArray[np.int32]) -> NDArray[np.float32]:
-        probabilities = np.empty((len(kinds), self._columns), np.float32)
-        for rows in batches_by_length(tokens.lengths, BATCH_TOKENS[self.provider]):
-            probabilities[rows] = self.run_batch(*tokens.padded(rows), kinds[rows])
-        return probabilities
+        return self.start(tokens, kinds, helpers=0)()
+
+    def start(
+        self, tokens: Tokens, kinds: NDArray[np.int32], helpers: int
+    ) -> Callable[[], NDArray[np.float32]]:
+        """What it returns waits for the probabilities, on which so many other threads work meanwhile."""
+        batches = list(wide_batches(tokens.lengths)) if self._graphs else []
+        jobs = [self.stepwise_job(tokens, rows, kinds[rows]) for rows in batches]
+        left = np.arange(len(kinds))
+        if batches:
+            left = np.delete(left, np.concatenate(batches))
+        for places in batches_by_length(tokens.lengths[left], BATCH_TOKENS[self.provider]):
+            batches.append(rows := left[places])
+            jobs.append(partial(self.run_batch, *tokens.padded(rows), kinds[rows]))
+        results = start_jobs(jobs, helpers)
+
+        def finish() -> NDArray[np.float32]:
+            probabilities = np.empty((len(kinds), self._columns), np.float32)
+            for rows, result in zip(batches, results(), strict=True):
+                probabilities[rows] = result
+            return probabilities
+
+        return finish
 
     def run_batch(
-        self, ids: NDArray[np.int32], lengths: NDArray[np.int32], kinds: NDArray[np.int32]
+        self, tokens: NDArray[np.int32], lengths: NDArray[np.int32], kinds: NDArray[np.int32]
     ) -> NDArray[np.float32]:
-        inputs = {"tokens": ids, "lengths": lengths, "kinds": kinds}
-        probabilities: NDArray[np.float32] = self._session.run(["probabilities"], inputs)[0]
-        return probabilities
+        return _probabilities(self._session, {"tokens": tokens, "lengths": lengths, "kinds": kinds})
+
+    def stepwise_job(
+        self, tokens: Tokens, rows: NDArray[np.int64], kinds: NDArray[np.int32]
+    ) -> Callable[[], NDArray[np.float32]]:
+        """It gives the same answers as `run_batch`, for rows that come longest first."""
+        return partial(_probabilities, self._stepwise, step_inputs(tokens, rows) | {"kinds": kinds})
+
+    @cached_property
+    def _stepwise(self) -> onnxruntime.InferenceSession:
+        assert self._graphs
+        graph, weights_in = self._graphs
+        options = _options()
+        options.add_external_initializers_from_files_in_memory([GRAPH_FILE], [weights_in], [len(weights_in)])
+        return onnxruntime.InferenceSession(graph, options, [CPU])
+
+
+def _probabilities(session: onnxruntime.InferenceSession, inputs: dict[str, Any]) -> NDArray[np.float32]:
+    probabilities: NDArray[np.float32] = session.run(["probabilities"], inputs)[0]
+    return probabilities
 
 
 def batches_by_length(lengths: NDArray[np.int32], batch_tokens: int) -> Iterator[NDArray[np.int64]]:
@@ -62,6 +108,10 @@ def batches_by_length(lengths: NDArray[np.int32], batch_tokens: int) -> Iterator
         end = start + max(fitting, 1)
         yield order[start:end]
         start = end
+
+
+def cores_to_use(threads: int | None, provider: str) -> int:
+    return threads or min(os.cpu_count() or 1, _MAX_DEFAULT_CORES[provider])
 
 
 def open_session(graph: bytes, device: str) -> onnxruntime.InferenceSession:
@@ -114,14 +164,18 @@ def _open_cuda(graph: bytes) -> onnxruntime.InferenceSession:
     return _warm_session(graph, CUDA, {"use_tf32": "0"})
 
 
-def _warm_session(graph: bytes, provider: str, settings: dict[str, str]) -> onnxruntime.InferenceSession:
+def _options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     # Batches are too small to share between threads, so the scorer gives each thread its own.
     options.intra_op_num_threads = 1
     # It would keep a memory plan for every batch shape ever seen.
     options.enable_mem_pattern = False
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(graph, options, [(provider, settings)], enable_fallback=False)
+    return options
+
+
+def _warm_session(graph: bytes, provider: str, settings: dict[str, str]) -> onnxruntime.InferenceSession:
+    session = onnxruntime.InferenceSession(graph, _options(), [(provider, settings)], enable_fallback=False)
     if session.get_providers()[0] != provider:
         raise RuntimeError(f"ONNX Runtime chose {session.get_providers()[0]}")
     ones = {

@@ -1,5 +1,7 @@
 """What a model says of one text."""
 
+from collections.abc import Callable
+
 import msgspec
 
 from moodwatch.mention import Sentiment
@@ -19,3 +21,7 @@ class Score(msgspec.Struct, frozen=True, gc=False):
     # From a recipe's model alone: its own class, such as "very negative", and the topic that it chose.
     label: str | None = None
     topic: str | None = None
+
+
+# Waits for the scores of a call that has been started, and returns them.
+Pending = Callable[[], list[Score]]

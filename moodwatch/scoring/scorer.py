@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,9 @@ import msgspec
 from moodwatch.errors import MoodwatchError
 from moodwatch.mention import KINDS, Kind
 from moodwatch.scoring.bundle import SHIPPED_MODEL, Bundle
-from moodwatch.scoring.default_model import MAX_DEFAULT_THREADS, DefaultModel
+from moodwatch.scoring.default_model import DefaultModel
 from moodwatch.scoring.runtime import CPU
-from moodwatch.scoring.score import Score
+from moodwatch.scoring.score import Pending, Score
 
 if TYPE_CHECKING:
     from moodwatch.scoring.recipes.model import RecipeModel
@@ -41,7 +41,6 @@ class Scorer:
         if threads is not None and threads < 1:
             raise MoodwatchError(f"threads is {threads}; it must be at least 1")
         bundle = model if isinstance(model, Bundle) else Bundle.read(Path(model or SHIPPED_MODEL))
-        self._threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
         self.manifest = bundle.manifest
         self.model_version: str = bundle.version
         # The numbers that the model takes from a mention's `features`.
@@ -51,7 +50,7 @@ class Scorer:
             # NLTK takes a while to import, and the default model has no use for it.
             from moodwatch.scoring.recipes import model as recipes
 
-            self._model = recipes.RecipeModel(bundle, device)
+            self._model = recipes.RecipeModel(bundle, device, threads)
             self.feature_names = tuple(bundle.manifest.recipe.features)
         else:
             self._model = DefaultModel(bundle, device, threads)
@@ -67,20 +66,20 @@ class Scorer:
     ) -> list[Score]:
         """One result per text, in order. `kind` is one kind for all, or one for each text. `features` has
         each text's numbers by name, for a model that takes some."""
+        return self.start(texts, kind, features)()
+
+    def start(
+        self,
+        texts: Iterable[str],
+        kind: Kind | Sequence[Kind] = "review",
+        features: Sequence[Mapping[str, float] | None] | None = None,
+    ) -> Pending:
+        """As `score`, but returns a function that gives the results. Other cores work on them meanwhile."""
         texts = _checked_texts(texts)
         kinds = _checked_kinds(kind, len(texts))
         if features is not None and len(features) != len(texts):
             raise ValueError(f"there are {len(texts)} texts and features for {len(features)}; give as many")
-        if not isinstance(self._model, DefaultModel):
-            numbers = features or [None] * len(texts)
-            return [Score(*each) for each in self._model.score_fields(texts, numbers, self._threads)]
-        if len(kinds) == 1:
-            return self._model.score(texts, *kinds)
-        by_kind = {
-            each: iter(self._model.score(list(compress(texts, map(each.__eq__, kind))), each))
-            for each in kinds
-        }
-        return [next(by_kind[each]) for each in kind]  # type: ignore[index]
+        return self._model.start(texts, kinds, features)
 
     def explain(
         self, text: str, kind: Kind = "review", limit: int = 5, features: Mapping[str, float] | None = None
@@ -102,9 +101,7 @@ class Scorer:
 
     def count_unknown_tokens(self, texts: Sequence[str]) -> tuple[int, int]:
         """How many tokens are unknown, or the rest of a word that had to be split; and how many in all."""
-        if isinstance(self._model, DefaultModel):
-            return self._model.count_unknown_tokens(texts)
-        return self._model.count_unknown_words(texts)
+        return self._model.count_unknown_tokens(texts)
 
 
 def _checked_texts(texts: Iterable[str]) -> list[str]:
@@ -117,15 +114,15 @@ def _checked_texts(texts: Iterable[str]) -> list[str]:
     return texts
 
 
-def _checked_kinds(kind: Kind | Sequence[Kind], texts: int) -> list[Kind]:
-    """The distinct kinds."""
+def _checked_kinds(kind: Kind | Sequence[Kind], texts: int) -> Kind | list[Kind]:
+    """One kind, if all the texts have the same."""
     kinds = [kind] if isinstance(kind, str) else list(dict.fromkeys(kind))
     for each in kinds:
         if each not in KINDS:
             raise ValueError(f"kind is {each!r}; use 'review' or 'post'")
     if not isinstance(kind, str) and len(kind) != texts:
         raise ValueError(f"there are {texts} texts and {len(kind)} kinds; give one kind per text")
-    return kinds
+    return kinds[0] if len(kinds) == 1 else list(kind)  # type: ignore[arg-type]
 
 
 def _log_odds(score: Score) -> float:

@@ -94,15 +94,6 @@ class Store:
         """From now on a locked store fails within seconds, so that a process that is told to stop can."""
         self._impatient.set()
 
-    @contextmanager
-    def interruptible(self) -> Iterator[None]:
-        """Passes Ctrl-C on to other threads that wait for the lock, which get no signals."""
-        try:
-            yield
-        except KeyboardInterrupt:
-            self.stop_waiting()
-            raise
-
     def close(self) -> None:
         self._database.engine.dispose()
         self._database.writing_engine.dispose()

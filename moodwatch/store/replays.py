@@ -11,14 +11,14 @@ from moodwatch.store.revision import SCORE_DETAILS
 from moodwatch.store.schema import mentions
 
 # One mention in so many is looked up first, so that a batch of new ones costs almost nothing.
-SAMPLE_STEP = 256
+_SAMPLE_STEP = 256
 _LEAST_STORED_SHARE = 0.5
 _SCORED_TEXTS = select(*(mentions.c[name] for name in ("text", "kind", "predicted", *SCORE_DETAILS)))
 
 
 def stored_scores(connection: Connection, batch: Sequence[Mention], model: str) -> Sequence[Sequence[Any]]:
     """Text, kind, sentiment and the rest of this model's score. None at all if most of the batch is new."""
-    sample = batch[::SAMPLE_STEP]
+    sample = batch[::_SAMPLE_STEP]
     found = select(func.count()).select_from(mentions).where(candidates(connection, ids_by_source(sample)))
     if connection.execute(found).scalar_one() < _LEAST_STORED_SHARE * len(sample):
         return []

@@ -1,10 +1,12 @@
 """The runner without a broker: batches go straight to the batch function."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from moodwatch.dead_letter import DeadLetter
+from moodwatch.errors import MoodwatchError
 from moodwatch.mention import Mention
+from moodwatch.store.errors import StoreError
 from moodwatch.store.writer import Outcome
 from moodwatch.stream.processor import Processor
 
@@ -21,18 +23,26 @@ class EmbeddedRunner:
         for batch in _batches(mentions):
             self._processor.process(batch)
 
-    def consume(self, items: Iterable[Mention | DeadLetter]) -> Iterator[Outcome]:
-        """Process a stream of any length in flat memory, scoring each batch while the last is written."""
-        with ThreadPoolExecutor(1) as pool, self._processor.store.interruptible():
-            in_hand: Future[Outcome] | None = None
+    def consume(self, items: Iterable[Mention | DeadLetter], *, read_ahead: bool = True) -> Iterator[Outcome]:
+        """Process a stream of any length in flat memory, scoring each batch while the last is written.
+
+        That holds a batch until the next is read. A pipe can stall for ever and cannot be read again, so
+        it should go without `read_ahead`.
+        """
+        started: deque[Callable[[], Outcome]] = deque()
+        try:
             for batch in _batches(items):
-                scored = self._processor.score(batch)
+                started.append(self._processor.start(batch))
                 batch.clear()
-                if in_hand:
-                    yield in_hand.result()
-                in_hand = pool.submit(self._processor.write, scored)
-            if in_hand:
-                yield in_hand.result()
+                if len(started) > 1 or not read_ahead:
+                    yield started.popleft()()
+        except MoodwatchError as error:
+            # A file that breaks off keeps its whole batches.
+            if started and not isinstance(error, StoreError):
+                yield started.popleft()()
+            raise
+        if started:
+            yield started.popleft()()
 
 
 def _batches(items: Iterable[Mention | DeadLetter]) -> Iterator[list[Mention | DeadLetter]]:

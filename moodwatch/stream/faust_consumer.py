@@ -6,16 +6,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from aiokafka import ConsumerRecord
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
-from moodwatch.stream.unpacking import bound_unpacking
+from moodwatch.stream.unpacking import replace_unpacking
 
 FETCH_BYTES = 512 * 1024
-_LEAST_RECORD_BYTES = 128
-_LEAST_VALUE_BYTES = 24
+_MANY_RECORDS = 32
 # Under this module's name, Faust's chatter would show at moodwatch's level.
 _FAUST_LOG = logging.getLogger("faust.consumer")
 
@@ -33,16 +31,20 @@ class Run:
     size_bytes: int
 
 
-def _weight_bytes(value: bytes) -> int:
-    """A record's size; or more if it is empty or could be a mass of tiny items, which take room too."""
-    return max(len(value), _LEAST_RECORD_BYTES, _LEAST_VALUE_BYTES * (value.count(b",") + value.count(b"\n")))
+def _next_fetch(records_taken: int) -> tuple[int, int]:
+    """How many bytes the broker waits for, and for at most how many milliseconds."""
+    # A fetch costs as much as a hundred small records, so a stream of them is left to gather a little.
+    if records_taken >= _MANY_RECORDS:
+        return FETCH_BYTES // 4, 25
+    # A fetch leaves out a partition whose last records are still unread, so it must not wait long either.
+    return 1, 100 if records_taken else 1_500
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
     logger = _FAUST_LOG
 
     def _create_worker_consumer(self, transport: Any) -> Any:
-        bound_unpacking()
+        replace_unpacking()
         self._positions: dict[TP, int] = {}
         consumer = super()._create_worker_consumer(transport)
         # Faust sets this only together with its own transactions, which lose records.
@@ -52,17 +54,20 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
     async def _fetch_records(
         self, consumer: Any, active_partitions: set[TP], timeout: float | None = None, max_records: Any = None
     ) -> Any:
-        records: defaultdict[TP, list[ConsumerRecord]] = defaultdict(list)
+        records: defaultdict[TP, list[Any]] = defaultdict(list)
         sizes: defaultdict[TP, int] = defaultdict(int)
-        # One at a time, since only what is taken gets unpacked. No call but the first can wait, so no
+        # A parcel at a time, since only what is taken gets unpacked. No call but the first can wait, so no
         # rebalance comes between them.
-        room_bytes, take = FETCH_BYTES, super()._fetch_records
-        while room_bytes > 0 and (taken := await take(consumer, active_partitions, timeout, 1)):
-            ((partition, (record,)),) = taken.items()
-            size_bytes = _weight_bytes(record.value or b"")
-            records[partition].append(record)
-            sizes[partition] += size_bytes
-            room_bytes, timeout = room_bytes - size_bytes, 0
+        room_bytes, take_next = FETCH_BYTES, consumer._fetcher.fetched_records
+        taken = await super()._fetch_records(consumer, active_partitions, timeout, 1)
+        while taken:
+            ((partition, (parcel,)),) = taken.items()
+            records[partition] += parcel.records
+            sizes[partition] += parcel.size_bytes
+            room_bytes -= parcel.size_bytes
+            taken = await take_next(active_partitions, 0, 1) if room_bytes > 0 else {}
+        fetcher = consumer._fetcher
+        fetcher._fetch_min_bytes, fetcher._fetch_max_wait_ms = _next_fetch(sum(map(len, records.values())))
         return {
             partition: [Run(partition, records[partition], position, sizes[partition])]
             for partition, position in self._moved(consumer, set(records))

@@ -12,7 +12,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import faust
@@ -24,8 +27,9 @@ from moodwatch.ingest.kafka_security import security_options
 from moodwatch.ingest.kafka_topics import BrokerError, broker_errors, servers
 from moodwatch.settings import Settings
 from moodwatch.store.database import StoreError
+from moodwatch.store.writer import Outcome
 from moodwatch.stream.faust_consumer import InOrderConsumer, Run
-from moodwatch.stream.inbox import Inbox, records_of
+from moodwatch.stream.inbox import BATCH_BYTES, Inbox, records_of
 from moodwatch.stream.lag import LagWatcher
 from moodwatch.stream.processor import Processor, Record
 
@@ -37,9 +41,10 @@ SESSION_TIMEOUT_SECONDS = 10
 STOP_CHECK_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5
 # One is scored while the other is written.
-BATCHES_AT_WORK = 2
-# Small batches overtake a large one, and wait for it to be acknowledged. They must not hold up the next.
-MAX_UNACKNOWLEDGED_BATCHES = 8
+BATCHES_IN_HAND = 2
+# A second batch starts once this much is waiting. A smaller one would mostly take the interpreter's lock
+# from the first, and both would finish later.
+SECOND_BATCH_BYTES = 256 * 1024
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +61,8 @@ class FaustRunner:
         self._progress_at = time.monotonic()
         self._reached_timestamp = time.time()
         self._is_behind = False
+        # Two threads at full load would spend a tenth more CPU time, passing the interpreter's lock.
+        self._backlog_thread = ThreadPoolExecutor(1, "backlog")
         processor.metrics.lag_seconds.set_function(self._lag_seconds)
 
     def run(self, stop: threading.Event) -> None:
@@ -63,7 +70,11 @@ class FaustRunner:
         # Once before consuming: the first commit would hide what expired while no worker ran.
         self.records_waiting()
         threading.Thread(target=self._lag.run, args=(stop,), name="lag", daemon=True).start()
-        with closing(self._publisher), tempfile.TemporaryDirectory(prefix="moodwatch-faust-") as folder:
+        with (
+            closing(self._publisher),
+            self._backlog_thread,
+            tempfile.TemporaryDirectory(prefix="moodwatch-faust-") as folder,
+        ):
             asyncio.run(self._consume(folder, stop))
 
     def records_waiting(self) -> int:
@@ -107,17 +118,21 @@ class FaustRunner:
                 if failure := app.crash_reason or (starting.done() and starting.exception()):
                     raise BrokerError(f"the Kafka consumer failed: {failure!r}") from failure
                 # Behind a full batch there is a backlog, and small ones would cost more for each mention.
-                # Otherwise a second starts at once, which keeps the delay short.
-                takes_any = _has_room(in_hand, was_full) and not was_full and not stop.is_set()
-                if in_hand:
-                    await self._acknowledge(in_hand, consumer, inbox if takes_any else None)
-                elif not await inbox.wait(STOP_CHECK_SECONDS):
-                    self._note_idle(consumer)
-                has_batch = inbox.is_full if in_hand and was_full else not inbox.is_empty
-                if has_batch and _has_room(in_hand, was_full) and not stop.is_set():
-                    was_full = inbox.is_full
+                second_bytes = BATCH_BYTES if was_full else SECOND_BATCH_BYTES
+                if not in_hand:
+                    if not await inbox.wait(STOP_CHECK_SECONDS):
+                        self._note_idle(consumer)
+                elif len(in_hand) < BATCHES_IN_HAND and not stop.is_set():
+                    arrival = asyncio.create_task(inbox.wait(STOP_CHECK_SECONDS, second_bytes))
+                    await self._acknowledge(in_hand, consumer, arrival)
+                    arrival.cancel()
+                else:
+                    await self._acknowledge(in_hand, consumer)
+                has_room = len(in_hand) < BATCHES_IN_HAND and not stop.is_set()
+                if has_room and inbox.holds(second_bytes if in_hand else 0):
+                    was_full = inbox.holds(BATCH_BYTES)
                     runs, self._is_behind = inbox.take(), True
-                    delivery = asyncio.to_thread(self._deliver, runs, stop)
+                    delivery = self._deliver(runs, stop, self._backlog_thread if was_full else None)
                     in_hand.append((asyncio.create_task(delivery), runs))
             # Before Faust stops, which suspends the flow and with it all commits.
             await consumer.maybe_wait_for_commit_to_finish()
@@ -131,13 +146,12 @@ class FaustRunner:
         finally:
             await app.stop()
 
-    async def _acknowledge(self, in_hand: InHand, consumer: InOrderConsumer, inbox: Inbox | None) -> None:
-        """In order. Waits a moment for a batch, but no longer than until something arrives in `inbox`."""
-        awaited: list[asyncio.Task[Any]] = [delivery for delivery, _ in in_hand if not delivery.done()]
-        if not in_hand[0][0].done():
-            if inbox:
-                awaited.append(asyncio.create_task(inbox.wait(STOP_CHECK_SECONDS)))
-            await asyncio.wait(awaited, timeout=STOP_CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+    async def _acknowledge(
+        self, in_hand: InHand, consumer: InOrderConsumer, *others: asyncio.Task[Any]
+    ) -> None:
+        """In order, after waiting a moment for the oldest batch, or for one of `others`."""
+        awaited = [in_hand[0][0], *others]
+        await asyncio.wait(awaited, timeout=STOP_CHECK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         while in_hand and in_hand[0][0].done():
             delivery, runs = in_hand.popleft()
             delivery.result()
@@ -152,17 +166,33 @@ class FaustRunner:
         if not self._is_behind:
             self._progress_at, self._reached_timestamp = time.monotonic(), time.time()
 
-    def _deliver(self, runs: list[Run], stop: threading.Event) -> None:
+    async def _deliver(self, runs: list[Run], stop: threading.Event, threads: Executor | None) -> None:
+        """In two steps, so that one thread can start the next batch while the network scores this one."""
+        in_thread = partial(asyncio.get_running_loop().run_in_executor, threads)
+        await in_thread(await in_thread(self._start, runs, stop))
+
+    def _start(self, runs: list[Run], stop: threading.Event) -> Callable[[], None]:
         items = [item for run in runs for item in records_of(run)]
         letters = [item for item in items if isinstance(item, DeadLetter)]
         if letters:
             _patiently(lambda: self._processor.process(letters), stop)
-        if records := [item for item in items if isinstance(item, Record)]:
-            outcome = _patiently(lambda: self._processor.process_records(records), stop)
+        records = [item for item in items if isinstance(item, Record)]
+        store = _patiently(lambda: self._processor.start_records(records), stop) if records else None
+        return partial(self._finish, store, letters, records[-1].timestamp if records else None, stop)
+
+    def _finish(
+        self,
+        store: Callable[[], Outcome] | None,
+        letters: list[DeadLetter],
+        reached: datetime | None,
+        stop: threading.Event,
+    ) -> None:
+        if store and reached:
+            outcome = _patiently(store, stop)
             letters += outcome.dead_letters
             if self._settings.scored_topic:
                 _patiently(lambda: self._publisher.publish_scored(outcome.current, outcome.deletions), stop)
-            self._reached_timestamp = records[-1].timestamp.timestamp()
+            self._reached_timestamp = reached.timestamp()
         if letters:
             log.warning(
                 "set aside %d, the first being %s: %r", len(letters), letters[0].origin, letters[0].reason
@@ -190,12 +220,6 @@ class FaustRunner:
             stream_wait_empty=False,
             stream_recovery_delay=0,
         )
-
-
-def _has_room(in_hand: InHand, was_full: bool) -> bool:
-    at_work = sum(not delivery.done() for delivery, _ in in_hand)
-    most = BATCHES_AT_WORK if was_full else MAX_UNACKNOWLEDGED_BATCHES
-    return at_work < BATCHES_AT_WORK and len(in_hand) < most
 
 
 def _patiently(step: Callable[[], T], stop: threading.Event) -> T:

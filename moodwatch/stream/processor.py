@@ -1,7 +1,7 @@
 """The batch function: decode, clean, score and store. Runners only move batches to it."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import repeat
 from typing import NamedTuple
@@ -12,11 +12,12 @@ from moodwatch.admission import admit
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import Kind, Mention, to_microseconds
 from moodwatch.records import decode
-from moodwatch.scoring.scorer import Score, Scorer
+from moodwatch.scoring.score import Pending, Score
+from moodwatch.scoring.scorer import Scorer
 from moodwatch.settings import Settings
 from moodwatch.store.database import Store
 from moodwatch.store.detectors import mark_all_backfilled
-from moodwatch.store.replays import SAMPLE_STEP, stored_scores
+from moodwatch.store.replays import stored_scores
 from moodwatch.store.revision import Revision
 from moodwatch.store.search import scored_by_others
 from moodwatch.store.writer import Outcome, rewrite, write_batch
@@ -25,7 +26,9 @@ from moodwatch.stream.promoted import ModelFollower
 
 _RESCORE_PAGE_ROWS = 4_000
 # Enough of each batch for a share, without tokenising everything twice.
-_TOKEN_SAMPLE_TEXTS = 50
+_TOKEN_SAMPLE_TEXTS = 20
+# A replay comes as a backlog. For a smaller batch, asking the store would add to every live one's delay.
+_LEAST_REPLAY_MENTIONS = 2_000
 
 
 class Record(NamedTuple):
@@ -34,13 +37,6 @@ class Record(NamedTuple):
     value: bytes | None
     place: str
     timestamp: datetime
-
-
-class ScoredBatch(NamedTuple):
-    revisions: list[Revision]
-    deletions: list[Mention]
-    dead_letters: list[DeadLetter]
-    began_at: float
 
 
 class Processor:
@@ -63,27 +59,29 @@ class Processor:
         follower = ModelFollower(store, settings.device)
         return cls(store, follower.current(), follower)
 
-    def process_records(self, records: Sequence[Record]) -> Outcome:
+    def start_records(self, records: Sequence[Record]) -> Callable[[], Outcome]:
         items: list[Mention | DeadLetter] = []
         for record in records:
             items += _items(record)
-        return self.process(items)
+        return self.start(items)
 
     def process(self, items: Sequence[Mention | DeadLetter]) -> Outcome:
-        return self.write(self.score(items))
+        return self.start(items)()
 
-    def score(self, items: Sequence[Mention | DeadLetter]) -> ScoredBatch:
-        """The half of `process` that writes nothing, so it can run while another batch is written."""
+    def start(self, items: Sequence[Mention | DeadLetter]) -> Callable[[], Outcome]:
+        """Begins the scoring, which other cores carry on. Nothing is written until the result is called."""
         began_at = time.monotonic()
         mentions, letters = admit([item for item in items if isinstance(item, Mention)])
         if len(mentions) + len(letters) < len(items):
             letters += [item for item in items if isinstance(item, DeadLetter)]
         if deletions := [mention for mention in mentions if mention.deleted]:
             mentions = [mention for mention in mentions if not mention.deleted]
-        return ScoredBatch(self._revisions(mentions), deletions, letters, began_at)
+        revisions = self._start_revisions(mentions)
+        return lambda: self._write(revisions(), deletions, letters, began_at)
 
-    def write(self, batch: ScoredBatch) -> Outcome:
-        revisions, deletions, letters, began_at = batch
+    def _write(
+        self, revisions: list[Revision], deletions: list[Mention], letters: list[DeadLetter], began_at: float
+    ) -> Outcome:
         with self.store.writing() as connection:
             outcome = write_batch(connection, revisions, deletions, letters)
         if revisions:
@@ -109,31 +107,40 @@ class Processor:
             after = max(page)
 
     def _rescore_page(self, scorer: Scorer, page: list[Revision]) -> int:
-        results = _scores(scorer, [row.mention() for row in page])
+        results = _start_scores(scorer, [row.mention() for row in page])()
         scores = dict(zip((row[:3] for row in page), results, strict=True))
         with self.store.writing() as connection:
             # Half a history under each model can make or unmake an incident, so paging waits for the rest.
             mark_all_backfilled(connection, to_microseconds(datetime.now(UTC)))
             return rewrite(connection, page, lambda row: row.rescored(scores[row[:3]], scorer.model_version))
 
-    def _revisions(self, mentions: Sequence[Mention]) -> list[Revision]:
+    def _start_revisions(self, mentions: Sequence[Mention]) -> Callable[[], list[Revision]]:
         scorer = self._current_scorer()
-        if known := self._stored_scores(scorer, mentions):
-            fresh = iter(_scores(scorer, [each for each in mentions if (each.text, each.kind) not in known]))
-            scores = [known.get((each.text, each.kind)) or next(fresh) for each in mentions]
-        else:
-            scores = _scores(scorer, mentions)
-        revisions = list(map(Revision.of, mentions, scores, repeat(scorer.model_version)))
+        known = self._stored_scores(scorer, mentions)
+        unknown = [each for each in mentions if (each.text, each.kind) not in known] if known else mentions
+        pending = _start_scores(scorer, unknown)
+
+        def finish() -> list[Revision]:
+            scores = pending()
+            if known:
+                fresh = iter(scores)
+                scores = [known.get((each.text, each.kind)) or next(fresh) for each in mentions]
+            revisions = list(map(Revision.of, mentions, scores, repeat(scorer.model_version)))
+            self._count_unknown_tokens(scorer, revisions)
+            return revisions
+
+        return finish
+
+    def _count_unknown_tokens(self, scorer: Scorer, revisions: list[Revision]) -> None:
         sampled = revisions[:: len(revisions) // _TOKEN_SAMPLE_TEXTS + 1]
         if texts := [revision.text for revision in sampled if revision.predicted != "unscored"]:
             unknown, total = scorer.count_unknown_tokens(texts)
             self.metrics.unknown_tokens.inc(unknown)
             self.metrics.sampled_tokens.inc(total)
-        return revisions
 
     def _stored_scores(self, scorer: Scorer, mentions: Sequence[Mention]) -> dict[tuple[str, Kind], Score]:
         """What this model already said of a replayed batch, by text and kind."""
-        if len(mentions) < SAMPLE_STEP or scorer.feature_names:
+        if len(mentions) < _LEAST_REPLAY_MENTIONS or scorer.feature_names:
             return {}
         with self.store.reading() as connection:
             rows = stored_scores(connection, mentions, scorer.model_version)
@@ -150,10 +157,10 @@ class Processor:
         self.metrics.model_refused.set(bool(self._follower and self._follower.refusal))
 
 
-def _scores(scorer: Scorer, mentions: Sequence[Mention]) -> list[Score]:
+def _start_scores(scorer: Scorer, mentions: Sequence[Mention]) -> Pending:
     texts, kinds = [mention.text for mention in mentions], [mention.kind for mention in mentions]
     features = [mention.features for mention in mentions] if scorer.feature_names else None
-    return scorer.score(texts, kinds, features)
+    return scorer.start(texts, kinds, features)
 
 
 def _items(record: Record) -> list[Mention | DeadLetter]:

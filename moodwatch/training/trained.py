@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 
 from moodwatch.errors import MoodwatchError
 from moodwatch.mention import KINDS
-from moodwatch.scoring.bundle import GRAPH_FILE, LANGUAGE_FILE, TOKENIZER_FILE, Bundle, Manifest
+from moodwatch.scoring.bundle import (
+    GRAPH_FILE,
+    LANGUAGE_FILE,
+    STEPWISE_FILE,
+    TOKENIZER_FILE,
+    Bundle,
+    Manifest,
+)
 from moodwatch.scoring.tokens import TextEncoder
 from moodwatch.training.network import BiLstm
 from moodwatch.training.recipe import Shape
@@ -73,10 +80,14 @@ class Trained:
             "kinds": random.integers(0, len(KINDS), len(lengths), np.int32),
         }
 
-    def bundle(self, graph: bytes) -> Bundle:
+    def bundle(self, graph: bytes, stepwise_graph: bytes) -> Bundle:
         language = io.BytesIO()
         np.save(language, self.language_weights.astype(np.float16))
-        files = {GRAPH_FILE: graph, TOKENIZER_FILE: self.tokenizer_json.encode()}
+        files = {
+            GRAPH_FILE: graph,
+            STEPWISE_FILE: stepwise_graph,
+            TOKENIZER_FILE: self.tokenizer_json.encode(),
+        }
         return Bundle.of(self.manifest, files | {LANGUAGE_FILE: language.getvalue()})
 
 

@@ -24,9 +24,9 @@ def store(either_store):
 def send(store, scorer):
     def send(*records):
         values = [record if isinstance(record, bytes) else json.dumps(record).encode() for record in records]
-        Processor(store, scorer).process_records(
+        Processor(store, scorer).start_records(
             [Record(value, f"topic:0:{offset}", hour(1)) for offset, value in enumerate(values)]
-        )
+        )()
 
     return send
 

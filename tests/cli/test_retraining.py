@@ -145,7 +145,7 @@ def test_corrections_outrank_stars_and_unknown_languages_stay_out(worker, store,
 def test_agreement_with_stars_leaves_out_three_stars_and_unknown_languages(worker, store):
     rated = [(GOOD, 5), (BAD, 1), (BAD, 2), (BAD, 5), (GOOD, 3), (RUSSIAN, 1), (GOOD, None)]
     lines = "\n".join(json.dumps({"text": text, "rating": rating}) for text, rating in rated)
-    worker.process_records([Record(lines.encode(), "here", datetime.now(UTC))])
+    worker.start_records([Record(lines.encode(), "here", datetime.now(UTC))])()
     page = generate_latest(MentionCollector(store)).decode()
     assert metric(page, "moodwatch_window_rated_mentions", window="1h") == 4
     assert metric(page, "moodwatch_window_star_agreement_ratio", window="1h") == 0.75

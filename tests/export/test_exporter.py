@@ -6,8 +6,8 @@ import torch
 
 from moodwatch import Scorer
 from moodwatch.errors import MoodwatchError
-from moodwatch.export import exporter, graph
-from moodwatch.scoring.bundle import SHIPPED_MODEL, Bundle
+from moodwatch.export import exporter, graph, stepwise
+from moodwatch.scoring.bundle import GRAPH_FILE, SHIPPED_MODEL, STEPWISE_FILE, Bundle
 from moodwatch.training.network import BiLstm
 from moodwatch.training.recipe import Shape
 from moodwatch.training.trained import Trained
@@ -41,6 +41,19 @@ def test_a_graph_that_reads_padding_fails_the_export(shipped, monkeypatch):
     monkeypatch.setattr(exporter, "build_graph", lambda network: model.SerializeToString())
     with pytest.raises(MoodwatchError, match="differs from PyTorch"):
         exporter.export(shipped)
+
+
+def test_a_wrong_stepwise_graph_fails_the_export(shipped, monkeypatch):
+    monkeypatch.setattr(stepwise, "DIRECTIONS", graph.DIRECTIONS[::-1])
+    with pytest.raises(MoodwatchError, match="differs from PyTorch"):
+        exporter.export(shipped)
+
+
+def test_the_shipped_stepwise_graph_is_what_an_export_writes_and_holds_no_weights(shipped):
+    files = Bundle.read(SHIPPED_MODEL).files
+    written = stepwise.build_stepwise_graph(shipped.network, files[GRAPH_FILE])
+    assert onnx.load_from_string(written).graph == onnx.load_from_string(files[STEPWISE_FILE]).graph
+    assert len(written) < 20_000
 
 
 def test_weights_that_are_not_numbers_fail_the_export(shipped):

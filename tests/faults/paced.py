@@ -34,6 +34,8 @@ if __name__ == "__main__":
     Poller.__init__.__kwdefaults__["lease_seconds"] = 3
     for name, value in {
         "stream.inbox.BATCH_BYTES": 10_000,
+        "stream.faust_runner.BATCH_BYTES": 10_000,
+        "stream.faust_runner.SECOND_BATCH_BYTES": 2_000,
         "stream.faust_consumer.FETCH_BYTES": 10_000,
         "stream.faust_runner.SESSION_TIMEOUT_SECONDS": 6,
         "stream.embedded.BATCH_ITEMS": 100,

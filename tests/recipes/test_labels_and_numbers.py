@@ -103,6 +103,9 @@ def test_numbers_alone_are_scaled_resampled_and_scored_into_a_store(table, tmp_p
     expected = ["negative", "positive", "unscored"]
     assert [row["sentiment"] for row in json_lines("score", new, "--model", model)] == expected
     assert Scorer(model).score([""], features=[{"hours": 1e308}])[0].positive > 0.5
+    respelled, exact = Scorer(model).score(["", ""], features=[{" Hours": 9}, {"hours": 9, "HOURS": 0}])
+    assert respelled.sentiment == exact.sentiment != "unscored"
+    assert respelled.positive == pytest.approx(exact.positive)
 
     store = tmp_path / "store.db"
     run("import", new, "--store", store, "--model", model)

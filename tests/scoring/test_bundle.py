@@ -35,7 +35,7 @@ def test_the_version_follows_the_preparation_but_not_the_record_of_training(fold
     assert Bundle.read(folder).version != version
 
 
-@pytest.mark.parametrize("name", ["model.onnx", "tokenizer.json", "language.npy"])
+@pytest.mark.parametrize("name", ["model.onnx", "tokenizer.json", "language.npy", "stepwise.onnx"])
 def test_a_damaged_file_is_refused_by_name(folder, name):
     (folder / name).write_bytes((folder / name).read_bytes()[:-1])
     with pytest.raises(MoodwatchError, match=f"{name} does not match its checksum"):
@@ -47,6 +47,7 @@ def test_a_damaged_file_is_refused_by_name(folder, name):
     [
         ({"format": 99}, "format is 99"),
         ({"checksums": {"../elsewhere": ""}}, "must list exactly"),
+        ({"optional_checksums": {"../elsewhere": ""}}, "can list only stepwise.onnx"),
         ({"preparation": {"steps": ["translate"]}}, "translate"),
         ({"topics": ["praise"]}, "praise"),
     ],

@@ -51,6 +51,13 @@ def test_each_text_can_have_its_own_kind(scorer):
     assert mixed[1, 1] > mixed[0, 1] + 0.1
 
 
+def test_started_calls_can_finish_in_any_order(scorer, monkeypatch):
+    monkeypatch.setattr("moodwatch.scoring.default_model.MAX_CHUNK_TEXTS", 150)
+    calls = [["", *made_up_texts(2_000, longest) * 2] for longest in (8, 9)]
+    first, second = (scorer.start(texts) for texts in calls)
+    assert [second(), first(), first()] == [scorer.score(calls[place]) for place in (1, 0, 0)]
+
+
 def test_threads_change_nothing(scorer):
     texts = made_up_texts(5_000, longest=12)
     expected = Scorer(device="cpu", threads=1).score(texts)

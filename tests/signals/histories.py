@@ -25,8 +25,8 @@ class StarsOnly:
     def __init__(self, model_version):
         self.model_version = model_version
 
-    def score(self, texts, kind, features):
-        return [Score("unscored", None, None, None)] * len(texts)
+    def start(self, texts, kind, features):
+        return lambda: [Score("unscored", None, None, None)] * len(texts)
 
 
 def publish(store, mentions, model="stars"):

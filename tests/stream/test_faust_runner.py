@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 from aiokafka import AIOKafkaProducer
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.admin import MemberToRemove
 from msgspec.structs import replace
 
@@ -83,7 +83,7 @@ def test_a_failed_batch_stops_the_worker_and_is_read_again(
 
     produce(record(id="1"), record(id="2"))
     with monkeypatch.context() as patch:
-        patch.setattr(processor, "process_records", fail)
+        patch.setattr(processor, "start_records", fail)
         with pytest.raises(MemoryError), faust_worker(processor, kafka_settings) as settle:
             settle()
     produce(record(id="3"))
@@ -104,6 +104,20 @@ def test_aborted_transactions_are_skipped_and_markers_are_not_lag(
     with faust_worker(processor, kafka_settings) as settle:
         settle()
     assert {row.id for row in stored(store)} == {"kept", "also kept"}
+
+
+def test_reading_can_start_in_the_middle_of_a_batch(kafka_settings, processor, publisher, store):
+    options = {"bootstrap_servers": kafka_settings.broker, "linger_ms": 5_000, "batch_size": 1_000_000}
+    with closing(KafkaProducer(**options, compression_type="lz4")) as producer:
+        for number in range(1_000):
+            producer.send(kafka_settings.mentions_topic, record(id=str(number)), partition=0)
+        producer.flush()
+    settings = replace(kafka_settings, consumer_group=kafka_settings.mentions_topic)
+    with closing(KafkaConsumer(bootstrap_servers=settings.broker, group_id=settings.consumer_group)) as other:
+        other.commit({TopicPartition(settings.mentions_topic, 0): OffsetAndMetadata(333, "", -1)})
+    with faust_worker(processor, settings) as settle:
+        settle()
+    assert sorted(int(row.id) for row in stored(store)) == list(range(333, 1_000))
 
 
 def test_records_lost_to_retention_are_counted_and_the_rest_go_on(kafka_settings, processor, produce, store):
@@ -169,8 +183,8 @@ def test_a_batch_that_outlasts_a_rebalance_is_committed(
         may_finish[len(calls) > 1].wait()
         return process(records)
 
-    calls, may_finish, process = [], (threading.Event(), threading.Event()), processor.process_records
-    monkeypatch.setattr(processor, "process_records", process_slowly)
+    calls, may_finish, process = [], (threading.Event(), threading.Event()), processor.start_records
+    monkeypatch.setattr(processor, "start_records", process_slowly)
     produce(record())
     group = f"moodwatch-{store.id}"
     with faust_worker(processor, kafka_settings) as settle, ExitStack() as afterwards:

@@ -36,12 +36,12 @@ def test_odd_records_are_stored_or_set_aside_once_and_can_be_read(either_store, 
     values = [*SEEDS["records"], *(json.dumps({"text": BAD} | fields).encode() for fields in ODD_FIELDS)]
     records = [Record(value, f"topic:0:{offset}", hour(0)) for offset, value in enumerate(values)]
     processor = Processor(either_store, scorer)
-    first = processor.process_records(records)
+    first = processor.start_records(records)()
     assert (len(stored(either_store)), len(dead_letters(either_store))) == (
         first.added - first.deleted,
         first.refused,
     )
-    again = processor.process_records(records)
+    again = processor.start_records(records)()
     assert (again.added, again.edited, len(dead_letters(either_store))) == (0, 0, first.refused)
     Monitor(either_store, Settings()).step()
     assert all(row.mention() for row in stored(either_store))

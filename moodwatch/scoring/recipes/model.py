@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -20,7 +21,8 @@ from moodwatch.scoring.bundle import (
 from moodwatch.scoring.recipes.encoder import FrozenEncoder
 from moodwatch.scoring.recipes.reading import Numbers, Reader, never_empty
 from moodwatch.scoring.recipes.words import Tables, WordReader
-from moodwatch.scoring.runtime import BATCH_TOKENS, batches_by_length, open_session
+from moodwatch.scoring.runtime import BATCH_TOKENS, CPU, batches_by_length, cores_to_use, open_session
+from moodwatch.scoring.score import Pending, Score
 
 _CHUNK_TEXTS = 2_048
 # An encoder's vectors take kilobytes a word.
@@ -40,7 +42,7 @@ class Prediction:
 
 
 class RecipeModel:
-    def __init__(self, bundle: Bundle, device: str) -> None:
+    def __init__(self, bundle: Bundle, device: str, threads: int | None = None) -> None:
         assert bundle.manifest.recipe
         self._classes, self._recipe = bundle.manifest.classes, bundle.manifest.recipe
         self._reads_text = "tokens" in self._recipe.inputs or "subwords" in self._recipe.inputs
@@ -53,12 +55,13 @@ class RecipeModel:
             tokenizer_json = bundle.files[TOKENIZER_FILE].decode()
             self._encoder = FrozenEncoder(bundle.files[ENCODER_FILE], tokenizer_json, device)
         self.provider: str = self._session.get_providers()[0]
+        self._threads = cores_to_use(threads, CPU)
 
-    def score_fields(
-        self, texts: Sequence[str], numbers: Sequence[Numbers], threads: int
-    ) -> Iterator[tuple[Any, ...]]:
-        """The fields of each text's Score, in order."""
-        prediction = self.predict(texts, numbers, threads)
+    def start(self, texts: list[str], _kinds: object, numbers: Sequence[Numbers] | None) -> Pending:
+        return lambda: list(starmap(Score, self._score_fields(texts, numbers or [None] * len(texts))))
+
+    def _score_fields(self, texts: Sequence[str], numbers: Sequence[Numbers]) -> Iterator[tuple[Any, ...]]:
+        prediction = self.predict(texts, numbers, self._threads)
         names, topics = list(self._classes), self._recipe.topics
         by_polarity = prediction.classes @ np.equal.outer(list(self._classes.values()), POLARITIES)
         for row, probabilities in enumerate(by_polarity.tolist()):
@@ -75,6 +78,8 @@ class RecipeModel:
 
     def predict(self, texts: Sequence[str], numbers: Sequence[Numbers], threads: int = 1) -> Prediction:
         classes = len(self._classes)
+        if self._recipe.features:
+            numbers = list(map(self._under_own_names, numbers))
         output = np.empty((len(texts), classes + len(self._recipe.topics)), np.float32)
         readable: list[bool] = []
         truncated: list[bool] = []
@@ -88,7 +93,7 @@ class RecipeModel:
             self._run(words, numbers[chunk], threads, output[chunk])
         return Prediction(output[:, :classes], output[:, classes:], readable, truncated)
 
-    def count_unknown_words(self, texts: Sequence[str]) -> tuple[int, int]:
+    def count_unknown_tokens(self, texts: Sequence[str]) -> tuple[int, int]:
         words = [word for text in texts if self._reads_text for word in self._words.read(text)[0]]
         return sum(word not in self._reader.ids for word in words), len(words)
 
@@ -101,6 +106,15 @@ class RecipeModel:
         for rows in batches_by_length(reading.lengths, min(BATCH_TOKENS[self.provider], _MAX_BATCH_WORDS)):
             [output[rows]] = self._session.run(None, reading.batch(rows))
 
+    def _under_own_names(self, numbers: Numbers) -> Numbers:
+        """As in a file's header, case, spaces and punctuation do not matter."""
+        if not numbers or numbers.keys() >= self._recipe.features.keys():
+            return numbers
+        others = {_letters(name): each for name, each in numbers.items() if name not in self._recipe.features}
+        return {
+            name: others[_letters(name)] for name in self._recipe.features if _letters(name) in others
+        } | {**numbers}
+
     def _is_readable(self, words: list[str], numbers: Numbers) -> bool:
         if numbers and any(numbers.get(name) is not None for name in self._recipe.features):
             return True
@@ -108,3 +122,7 @@ class RecipeModel:
         counted = [word for word in words if word[0].isalpha()] or words
         known = sum(word in self._reader.ids for word in counted)
         return known > 0 and known >= _MIN_KNOWN_SHARE * len(counted)
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
