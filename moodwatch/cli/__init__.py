@@ -1,6 +1,9 @@
 """The `moodwatch` command. Its modules import heavy libraries only inside the command that runs."""
 
+import atexit
 import gc
+import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -61,10 +64,19 @@ class Commands(click.Group):
 @click.version_option(package_name="moodwatch")
 def main() -> None:
     """Tells you when people turn against your app or brand, on which version and about what."""
+    # NumPy's BLAS threads would spin for a tenth of a second as it loads, with nothing to do.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     start_logging()
     tune_garbage_collection()
 
 
 def tune_garbage_collection() -> None:
     """Imports and batches make many objects that all stay, and Python would search them every 700."""
-    gc.set_threshold(20_000)
+    gc.set_threshold(50_000)
+    atexit.register(_skip_the_last_collections)
+
+
+def _skip_the_last_collections() -> None:
+    """They take a tenth of a short command's time. The training libraries would report leaks without them."""
+    if not {"torch", "onnx"} & sys.modules.keys():
+        gc.freeze()

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.settings import DEFAULT_FILE, load_settings
 
 _NEXT_STEPS = """
 In {folder}:
@@ -25,6 +24,7 @@ def init(folder: Path) -> None:
     a file that you edited: the new version goes beside it as NAME.new, and the exit status is 1.
     """
     from moodwatch.deployment.folder import write_deployment
+    from moodwatch.settings import DEFAULT_FILE, load_settings
 
     own_file = folder / DEFAULT_FILE
     settings = load_settings(own_file if own_file.exists() else None)

@@ -1,6 +1,8 @@
 """Puts together the roles that one process plays. Imports wait until a role needs them."""
 
+import ctypes
 import logging
+import platform
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -32,12 +34,15 @@ if TYPE_CHECKING:
     from moodwatch.stream.processor import Processor
     from moodwatch.stream.rescoring import Rescorer
 
+_M_ARENA_MAX = -8
+
 log = logging.getLogger(__name__)
 
 
 class Process(ExitStack):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
+        _share_heaps()
         self.settings = settings
         self.store = self.enter_context(Store(settings.store))
         self.housekeeper = Housekeeper(self.store, settings.keep_text_days)
@@ -171,3 +176,9 @@ class Process(ExitStack):
             self.store.stop_waiting()
 
         run_services(self.services | {"store": give_up_on_locks})
+
+
+def _share_heaps() -> None:
+    """glibc gives each thread a heap, and each keeps growing with gaps that the others cannot use."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)

@@ -6,17 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
 from moodwatch.cli import options
 from moodwatch.cli.devices import with_device_for
 from moodwatch.cli.file_options import file_options
 from moodwatch.errors import MoodwatchError
-from moodwatch.mention import Mention
-from moodwatch.settings import load_settings
 
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
+    from moodwatch.mention import Mention
     from moodwatch.scoring.scorer import Scorer
 
 # Enough for each of the scorer's threads, or a GPU, to have a full share.
@@ -45,6 +43,7 @@ def score(
     A bad row is reported on standard error, the rest go on, and the exit status is 1.
     """
     from moodwatch.scoring.scorer import Scorer
+    from moodwatch.settings import load_settings
 
     settings = with_device_for(file, load_settings(config, model=model, device=device))
     scorer = Scorer(settings.model, settings.device)
@@ -64,6 +63,7 @@ def score(
 
 def _print_file(file: str, file_options: "FileOptions", printer: "_Printer") -> int:
     from moodwatch.ingest.files import read_mentions
+    from moodwatch.mention import Mention
 
     bad_rows = 0
     try:
@@ -90,13 +90,15 @@ class _Printer:
         self._batch: list[Mention] = []
         self._characters = 0
 
-    def add(self, mention: Mention) -> None:
+    def add(self, mention: "Mention") -> None:
         self._batch.append(mention)
         self._characters += len(mention.text)
         if self._explain or len(self._batch) >= _BATCH_ROWS or self._characters >= _BATCH_CHARACTERS:
             self.flush()
 
     def flush(self) -> None:
+        import msgspec
+
         batch, self._batch, self._characters = self._batch, [], 0
         if not batch:
             return
