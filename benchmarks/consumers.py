@@ -8,10 +8,12 @@ import sys
 import sysconfig
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
+import confluent_kafka
 import msgspec
 from kafka import KafkaProducer
 
@@ -26,23 +28,19 @@ TEXTBOOK = [sys.executable, "-m", "benchmarks.peer_textbook", "worker", "--witho
 QUIX_REQUIREMENT = "quixstreams==3.28.1"
 # The longest that a consumer may store nothing.
 _PATIENCE_SECONDS = 300
+# Takes a record, and its partition as a keyword.
+Send = Callable[..., object]
 
 
 class Consumer:
     """A running process. Row numbers tell how much it has stored, since every mention sent is new."""
 
-    def __init__(
-        self,
-        process: subprocess.Popen[bytes],
-        database: sqlite3.Connection,
-        producer: KafkaProducer,
-        topic: str,
-    ) -> None:
-        self.process, self.database, self._producer, self._topic = process, database, producer, topic
+    def __init__(self, process: subprocess.Popen[bytes], database: sqlite3.Connection, send: Send) -> None:
+        self.process, self.database, self._send = process, database, send
 
-    def send(self, records: Iterable[bytes], partition: int | None = None) -> None:
+    def send(self, records: Iterable[bytes], **place: int) -> None:
         for record in records:
-            self._producer.send(self._topic, record, partition=partition)
+            self._send(record, **place)
 
     def stored(self) -> int:
         require(self.process.poll() is None, f"{self.process.args!r} exited with {self.process.returncode}")
@@ -69,7 +67,25 @@ class Consumer:
 
 
 @contextmanager
-def consuming(command: Sequence[object], workload: Workload, broker: str) -> Iterator[Consumer]:
+def _producing(broker: str, topic: str, one_each: bool) -> Iterator[Send]:
+    """Envelopes go as ingest sends them. On single records, kafka-python would starve the consumer of CPU."""
+    if one_each:
+        producer = confluent_kafka.Producer(
+            {"bootstrap.servers": broker, "compression.type": "lz4", "queue.buffering.max.messages": 0}
+        )
+        yield partial(producer.produce, topic)
+        producer.flush()
+    else:
+        with closing(
+            KafkaProducer(bootstrap_servers=broker, compression_type="lz4", batch_size=2**18)
+        ) as own:
+            yield partial(own.send, topic)
+
+
+@contextmanager
+def consuming(
+    command: Sequence[object], workload: Workload, broker: str, one_each: bool = False
+) -> Iterator[Consumer]:
     """Started up: it has stored one mention from each partition."""
     name = f"benchmark-{uuid.uuid4().hex[:8]}"
     with ExitStack() as stack:
@@ -81,13 +97,12 @@ def consuming(command: Sequence[object], workload: Workload, broker: str) -> Ite
             started(command, {f"MOODWATCH_{setting.upper()}": value for setting, value in values.items()})
         )
         database = stack.enter_context(closing(sqlite3.connect(store, check_same_thread=False)))
-        producer = KafkaProducer(bootstrap_servers=broker, compression_type="lz4", batch_size=256 * 1024)
-        consumer = Consumer(process, database, stack.enter_context(closing(producer)), name)
+        consumer = Consumer(process, database, stack.enter_context(_producing(broker, name, one_each)))
         before = consumer.stored()
         for partition, record in enumerate(
             singly(workload.arrivals(workload.distinct[-MENTION_PARTITIONS:]))
         ):
-            consumer.send([record], partition)
+            consumer.send([record], partition=partition)
         consumer.wait_until(before + MENTION_PARTITIONS)
         yield consumer
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import cycle, islice
+from statistics import mean, median, median_low
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from moodwatch.scoring.scorer import Scorer
 from moodwatch.stream.embedded import BATCH_ITEMS
 
 MENTIONS = 300_000
+ROUNDS = 5
 # Fewer for the slower ways.
 SINGLE_RECORDS = 100_000
 TEXTBOOK_RECORDS = 4_000
@@ -27,7 +29,6 @@ LATENCY_SECONDS = 15
 LATENCY_TICK_SECONDS = 0.05
 MEMORY_MENTIONS = 10_000_000
 MEMORY_STEPS = 100
-MEMORY_TEXTS_PER_STEP = 1_000
 
 SHARE_OF_SCORER = Target(50, 70)
 PER_CPU_SECOND = "per CPU s"
@@ -36,18 +37,15 @@ PER_CPU_SECOND = "per CPU s"
 def rates(workload: Workload, broker: str) -> Iterator[Figure]:
     """With repeated texts removed."""
     mentions = workload.arrivals(workload.distinct[: workload.size(MENTIONS)])
-    scorer_rate = _scorer_rate(mentions)
-    yield Figure("`Scorer` alone", scorer_rate, PER_CPU_SECOND, detail=_about(mentions))
-    yield from _imports(workload, mentions, scorer_rate, "", SHARE_OF_SCORER)
+    figures = _beside_scorer(workload, broker, mentions, "", SHARE_OF_SCORER)
+    yield from figures.values()
+    worker = figures["Worker"]
 
     def measure(name: str, command: Sequence[object], records: list[bytes], count: int) -> Figure:
-        with consuming(command, workload, broker) as consumer:
-            return _rate(name, count, consumer.digest(records, count))
+        return _rate(name, count, _digest(command, workload, broker, records, count))
 
     packed, singles = list(envelopes(mentions)), singly(mentions[: workload.size(SINGLE_RECORDS)])
     few = singles[: workload.size(TEXTBOOK_RECORDS)]
-    yield (worker := measure("Worker", WORKER, packed, len(mentions)))
-    yield Figure("Worker, beside `Scorer`", 100 * worker.value / scorer_rate, "%", SHARE_OF_SCORER)
     yield (one_each := measure("Worker, one mention a record", WORKER, singles, len(singles)))
     yield (textbook := measure("Textbook agent", TEXTBOOK, few, len(few)))
     yield Figure("Worker, beside the textbook agent", worker.value / textbook.value, "x", Target(8, 15))
@@ -64,37 +62,31 @@ def rates(workload: Workload, broker: str) -> Iterator[Figure]:
 def rates_with_repeats(workload: Workload, broker: str) -> Iterator[Figure]:
     """The scorer reads a repeated text once a batch, while the store writes each mention."""
     mentions = workload.arrivals(workload.with_repeats[: workload.size(MENTIONS)])
-    scorer_rate = _scorer_rate(mentions)
-    yield Figure("With repeats: `Scorer` alone", scorer_rate, PER_CPU_SECOND, detail=_about(mentions))
-    yield from islice(_imports(workload, mentions, scorer_rate, "With repeats: ", None), 2)
-    with consuming(WORKER, workload, broker) as consumer:
-        usage = consumer.digest(list(envelopes(mentions)), len(mentions))
-    yield (worker := _rate("With repeats: worker", len(mentions), usage))
-    yield Figure("With repeats: worker, beside `Scorer`", 100 * worker.value / scorer_rate, "%")
+    yield from _beside_scorer(workload, broker, mentions, "With repeats: ", None).values()
 
 
 def latency(workload: Workload, broker: str) -> Iterator[Figure]:
     for name, pack in (("envelopes", envelopes), ("one mention a record", singly)):
-        with consuming(WORKER, workload, broker) as consumer:
+        with consuming(WORKER, workload, broker, one_each=pack is singly) as consumer:
             reviews = cycle(workload.distinct)
             backlog = workload.arrivals(list(islice(reviews, workload.size(SINGLE_RECORDS))))
             full_rate = len(backlog) / consumer.digest(list(pack(backlog)), len(backlog)).wall_seconds
             per_tick = max(1, round(full_rate / 2 * LATENCY_TICK_SECONDS))
             ticks = workload.size(round(LATENCY_SECONDS / LATENCY_TICK_SECONDS))
             mentions = workload.arrivals(list(islice(reviews, ticks * per_tick)))
-            median, p99 = np.percentile(_delays_seconds(consumer, mentions, per_tick, pack), [50, 99]) * 1000
-        detail = f"median {median:.0f} ms, at {per_tick / LATENCY_TICK_SECONDS:,.0f} a second"
+            middle, p99 = np.percentile(_delays_seconds(consumer, mentions, per_tick, pack), [50, 99]) * 1000
+        detail = f"median {middle:.0f} ms, at {per_tick / LATENCY_TICK_SECONDS:,.0f} a second"
         yield Figure(f"Publish to stored, p99, {name}", p99, "ms", Target(500, 100, at_most=True), detail)
 
 
 def memory(workload: Workload, broker: str) -> Iterator[Figure]:
-    """Every id is new, but each step repeats a thousand texts, which spares most of the scoring."""
+    """Every id is new, and a text comes again only after all the others."""
     per_step = workload.size(MEMORY_MENTIONS // MEMORY_STEPS)
     reviews, peaks = cycle(workload.distinct), []
     with consuming(WORKER, workload, broker) as consumer:
         first = consumer.stored()
         for step in range(MEMORY_STEPS):
-            texts = islice(cycle(islice(reviews, MEMORY_TEXTS_PER_STEP)), per_step)
+            texts = islice(reviews, per_step)
             consumer.send(envelopes(as_mentions(texts, datetime.now(UTC), timedelta(0))))
             # A step behind, so that the worker always has a backlog.
             consumer.wait_until(first + (step + (step == MEMORY_STEPS - 1)) * per_step)
@@ -109,25 +101,57 @@ def memory(workload: Workload, broker: str) -> Iterator[Figure]:
     )
 
 
-def _scorer_rate(mentions: Sequence[Mention]) -> float:
-    scorer, texts = Scorer(device="cpu", threads=1), [mention.text for mention in mentions]
-    scorer.score(texts[:100])
+def _beside_scorer(
+    workload: Workload, broker: str, mentions: Sequence[Mention], prefix: str, target: Target | None
+) -> dict[str, Figure]:
+    """Medians of rounds. A shared host's speed drifts, so each run is set beside the scorer's around it."""
+    packed, count = list(envelopes(mentions)), len(mentions)
+    runs: dict[str, list[tuple[Usage, float]]] = {"`import` of CSV": [], "Worker": []}
+    alone, on_all_cores = [_scorer_seconds(mentions, threads=1)], []
+
+    def note(name: str, usage: Usage) -> None:
+        alone.append(_scorer_seconds(mentions, threads=1))
+        runs[name].append((usage, 100 * mean(alone[-2:]) / usage.cpu_seconds))
+
+    for round_number in range(ROUNDS if target else 1):
+        with workload.full_store() as store:
+            file = write_file(store.with_name("reviews.csv"), mentions)
+            # The whole process counts, its start-up too.
+            command = (*MOODWATCH, "import", file, "--store", store, "--device", "cpu")
+            note("`import` of CSV", run(*command))
+            if round_number == 0:
+                again = run(*command)
+        note("Worker", _digest(WORKER, workload, broker, packed, count))
+        on_all_cores.append(_scorer_seconds(mentions, threads=None))
+
+    figures = {
+        name: Figure(prefix + name, count / median(seconds), PER_CPU_SECOND, detail=_about(mentions))
+        for name, seconds in (("`Scorer` alone", alone), ("`Scorer` alone, on all cores", on_all_cores))
+    }
+    for name, results in runs.items():
+        usages, shares = zip(*results, strict=True)
+        figures[name] = _rate(prefix + name, count, median_low(usages))
+        detail = f"round by round: {', '.join(f'{share:.0f}' for share in shares)}"
+        figures[f"{name} share"] = Figure(
+            f"{prefix}{name}, beside `Scorer`", median(shares), "%", target, detail
+        )
+    return figures | {"again": _rate(f"{prefix}`import` of the same file again", count, again)}
+
+
+def _scorer_seconds(mentions: Sequence[Mention], threads: int | None) -> float:
+    scorer, texts = Scorer(device="cpu", threads=threads), [mention.text for mention in mentions]
+    scorer.score(texts[:BATCH_ITEMS])
     began = time.process_time()
     for start in range(0, len(texts), BATCH_ITEMS):
         scorer.score(texts[start : start + BATCH_ITEMS])
-    return len(texts) / (time.process_time() - began)
+    return time.process_time() - began
 
 
-def _imports(
-    workload: Workload, mentions: Sequence[Mention], scorer_rate: float, prefix: str, target: Target | None
-) -> Iterator[Figure]:
-    """The whole process counts, its start-up too."""
-    with workload.full_store() as store:
-        file = write_file(store.with_name("reviews.csv"), mentions)
-        command = (*MOODWATCH, "import", file, "--store", store, "--device", "cpu")
-        yield (first := _rate(f"{prefix}`import` of CSV", len(mentions), run(*command)))
-        yield Figure(f"{prefix}`import`, beside `Scorer`", 100 * first.value / scorer_rate, "%", target)
-        yield _rate(f"{prefix}`import` of the same file again", len(mentions), run(*command))
+def _digest(
+    command: Sequence[object], workload: Workload, broker: str, records: Sequence[bytes], mentions: int
+) -> Usage:
+    with consuming(command, workload, broker, one_each=len(records) == mentions) as consumer:
+        return consumer.digest(records, mentions)
 
 
 def _delays_seconds(
