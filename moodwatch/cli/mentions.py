@@ -1,6 +1,5 @@
 """Into the store from a file, and out of it again."""
 
-import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,9 +14,6 @@ from moodwatch.cli.stores import opened_store
 if TYPE_CHECKING:
     from moodwatch.ingest.files import FileOptions
     from moodwatch.stream.processor import Processor
-
-# Each leaves about 150 KB in cycles.
-_BATCHES_PER_COLLECTION = 50
 
 
 @click.command("import")
@@ -63,12 +59,7 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
     now = datetime.now(UTC)
     rows = read_mentions(file, file_options, progress=True, refuse=lambda mention: refusal(mention, now))
     totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
-    # Above a batch's own objects, which the collector would otherwise search twice a batch in vain.
-    gc.set_threshold(50_000)
-    outcomes = EmbeddedRunner(processor).consume(rows, read_ahead=Path(file).is_file())
-    for number, outcome in enumerate(outcomes, 1):
-        if number % _BATCHES_PER_COLLECTION == 0:
-            gc.collect()
+    for outcome in EmbeddedRunner(processor).consume(rows, read_ahead=Path(file).is_file()):
         for letter in outcome.dead_letters:
             click.echo(f"{letter.origin}: {letter.reason}", err=True)
         for name in totals:

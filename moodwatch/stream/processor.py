@@ -40,7 +40,7 @@ class Record(NamedTuple):
 
 
 class Processor:
-    """When a method returns, every item is durably a mention or a dead letter. Thread-safe."""
+    """Once there is an Outcome, every item is durably a mention or a dead letter. Thread-safe."""
 
     def __init__(self, store: Store, scorer: Scorer, follower: ModelFollower | None = None) -> None:
         # The scorer shares out its own work, and the tokenizer's threads would only compete with it.
