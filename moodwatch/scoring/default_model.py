@@ -62,7 +62,8 @@ class DefaultModel:
 
     def count_unknown_tokens(self, texts: Sequence[str]) -> tuple[int, int]:
         tokens = self.encoder.encode(texts)
-        return int(self._is_unknown[tokens.ids].sum()), int(tokens.lengths.sum())
+        pieces = (self.encoder.tokenizer.id_to_token(number) or "" for number in tokens.ids.tolist())
+        return sum(piece == UNKNOWN or piece.startswith("##") for piece in pieces), int(tokens.lengths.sum())
 
     def _start_kind(self, texts: list[str], kind: Kind) -> Pending:
         """Each distinct text is scored once."""
@@ -123,12 +124,6 @@ class DefaultModel:
         from moodwatch.scoring.encoder_pool import EncoderPool
 
         return EncoderPool(self._tokenizer_json, self._manifest.preparation, self._cores - _OWN_CORES)
-
-    @cached_property
-    def _is_unknown(self) -> NDArray[np.bool_]:
-        vocabulary = self.encoder.tokenizer.get_vocab()
-        ids = [number for token, number in vocabulary.items() if token == UNKNOWN or token.startswith("##")]
-        return np.isin(np.arange(len(vocabulary)), ids)
 
 
 def _map(score: Callable[[Chunk], list[Score]], chunks: Iterable[Chunk], threads: int) -> list[list[Score]]:
