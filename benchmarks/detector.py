@@ -32,6 +32,7 @@ from moodwatch.signals.monitor import Monitor
 from moodwatch.signals.releases import judge_release
 from moodwatch.store.database import Store
 from moodwatch.store.revision import Revision
+from moodwatch.store.revisions import Revisions
 from moodwatch.store.writer import write_batch
 from moodwatch.web.metrics.signals import SignalCollector
 
@@ -117,10 +118,8 @@ def replays(data: Path, rng: np.random.Generator) -> Iterator[list[object]]:
     for name, onsets in ONSETS.items():
         rows = read([data / name / "events.jsonl.xz"])
         times, negative = series(rows)
-        counted = [
-            Revision.of(Mention(text=row["text"], rating=row["rating"]), score, scorer.model_version)
-            for row, score in zip(rows, scorer.score([row["text"] for row in rows]), strict=True)
-        ]
+        mentions = [Mention(text=row["text"], rating=row["rating"]) for row in rows]
+        counted = Revisions.of(mentions, scorer.score([row["text"] for row in rows]), scorer.model_version)
         by_model = np.array([revision.sentiment == "negative" for revision in counted])
         alarms = [*(method(times, negative) for method in METHODS.values()), moodwatch(times, by_model)]
         for onset in onsets:
@@ -204,9 +203,8 @@ def speed(data: Path, rng: np.random.Generator) -> Iterator[list[object]]:
         )
         version = f"4.{20 - (now - at) // DAY}"
         mention = Mention(text=text, id=f"{number:07}", created_at=from_microseconds(at), version=version)
-        return Revision.of(
-            mention, Score("negative" if is_negative else "positive", None, None, None), "made-up"
-        )
+        score = Score("negative" if is_negative else "positive", None, None, None)
+        return next(iter(Revisions.of([mention], [score], "made-up")))
 
     def timed(name: str, work: Callable[[], object]) -> list[object]:
         started = time.process_time()

@@ -13,7 +13,7 @@ from moodwatch.mention import Mention
 from moodwatch.scoring.scorer import Scorer
 from moodwatch.settings import load_settings
 from moodwatch.store.database import Store
-from moodwatch.store.revision import Revision
+from moodwatch.store.revisions import Revisions
 from moodwatch.store.writer import write_batch
 
 
@@ -46,7 +46,7 @@ async def score_and_store(reviews: faust.StreamT[Review]) -> None:
         [mention], _ = admit([msgspec.convert(review.asdict(), Mention)])
         [score] = scorer.score([mention.text])
         with store.writing() as connection:
-            write_batch(connection, [Revision.of(mention, score, scorer.model_version)])
+            write_batch(connection, Revisions.of([mention], [score], scorer.model_version))
 
 
 if __name__ == "__main__":

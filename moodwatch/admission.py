@@ -20,12 +20,15 @@ MAX_FEATURES_CHARACTERS = 20_000
 MAX_CLOCK_LEAD = timedelta(days=1)
 
 
-def admit(mentions: Iterable[Mention]) -> tuple[list[Mention], list[DeadLetter]]:
-    """The acceptable mentions, masked, and a dead letter for each of the others."""
+def admit(mentions: Iterable[Mention], *, vetted: bool = False) -> tuple[list[Mention], list[DeadLetter]]:
+    """The acceptable mentions, masked, and a dead letter for each of the others.
+
+    `vetted` says that the caller has already set aside each mention for which `refusal` has a reason.
+    """
     now = datetime.now(UTC)
     admitted, refused = [], []
     for mention in mentions:
-        if reason := refusal(mention, now):
+        if not vetted and (reason := refusal(mention, now)):
             refused.append(DeadLetter.of(mention, reason))
         elif mention.deleted:
             admitted.append(Mention(text="", source=mention.source, id=mention.id, deleted=True))

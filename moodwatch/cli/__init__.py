@@ -72,8 +72,8 @@ def main() -> None:
 
 def tune_garbage_collection() -> None:
     """Imports and batches make many objects that all stay, and Python would search them every 700."""
-    # No higher: a full batch must still set it off, to free the cycles in which SQLAlchemy leaves its values.
-    gc.set_threshold(20_000)
+    # More than two full batches make, so that a batch is gone before any search.
+    gc.set_threshold(100_000)
     atexit.register(_skip_the_last_collections)
 
 

@@ -2,7 +2,7 @@
 
 import io
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
@@ -54,10 +54,10 @@ class KafkaPublisher:
         # No key: the store's result does not depend on order, so a busy subject can use every partition.
         self._send(self._settings.mentions_topic, ((None, envelope) for envelope in envelopes(admitted)))
 
-    def publish_scored(self, revisions: Sequence[Revision], deletions: Sequence[Mention]) -> None:
+    def publish_scored(self, current: Iterable[Revision], deletions: Sequence[Mention]) -> None:
         """Keyed as a deletion is, so that it reaches the partition of what it deletes."""
         assert self._settings.scored_topic
-        lines = io.BytesIO()
+        revisions, lines = list(current), io.BytesIO()
         write_json_lines(revisions, lines)
         values = chain(
             lines.getvalue().splitlines(),

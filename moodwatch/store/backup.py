@@ -13,7 +13,7 @@ from sqlalchemy import Connection, LargeBinary, MetaData, Table, delete, func, i
 from moodwatch.store.bulk import insert_rows
 from moodwatch.store.database import Store, StoreError
 from moodwatch.store.dialect import is_postgres
-from moodwatch.store.keys import index_newest
+from moodwatch.store.keys import Keys, index_newest
 from moodwatch.store.schema import identity, leases, mentions
 
 _PAGE_ROWS = 2_000
@@ -152,4 +152,4 @@ def _copy_mentions(source: Connection, target: Connection) -> None:
     query = select(*columns).order_by(mentions.c.number).execution_options(yield_per=_PAGE_ROWS)
     for page in source.execute(query).partitions():
         insert_rows(target, mentions, [column.name for column in columns], list(map(tuple, page)))
-        index_newest(target, page)
+        index_newest(target, Keys.of(page))

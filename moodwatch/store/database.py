@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from moodwatch.store import migrations, schema
+from moodwatch.store.carrying import carrying
 from moodwatch.store.errors import StoreError as StoreError
 from moodwatch.store.sqlite import SQLite
 
@@ -125,7 +126,8 @@ class Store:
     def _transaction(self, begin: Sequence[str], engine: Engine | None = None) -> Iterator[Connection]:
         try:
             with ExitStack() as transaction:
-                yield self._begin(engine or self._database.engine, begin, transaction)
+                connection = self._begin(engine or self._database.engine, begin, transaction)
+                yield transaction.enter_context(carrying(connection))
         except DBAPIError as error:
             if (trouble := self._database.trouble(error)) is None:
                 raise

@@ -4,9 +4,11 @@ from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Table, any_, case, cast, func, literal, select
+from sqlalchemy import ColumnElement, Connection, Table, any_, case, cast, func, select
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.types import JSON
+
+from moodwatch.store.carrying import carried
 
 # PostgreSQL's has the same methods.
 Insert: TypeAlias = sqlite.Insert
@@ -35,10 +37,11 @@ def keep_first(statement: Insert) -> Insert:
 def among(connection: Connection, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
     """`column IN values`, in one parameter: binding each on its own costs more than looking it up."""
     if is_postgres(connection):
-        listed = func.json_array_elements_text(cast(literal(postgres_json(list(values))), JSON))
+        listed = func.json_array_elements_text(cast(carried(connection, postgres_json(list(values))), JSON))
         # As an array, so that the planner looks each one up rather than joining against the table.
         return column == any_(func.array(select(listed).scalar_subquery()))
-    each = func.json_each(msgspec.json.encode(list(values)).decode()).table_valued("value")
+    as_json = carried(connection, msgspec.json.encode(list(values)).decode())
+    each = func.json_each(as_json).table_valued("value")
     return column.in_(select(each.c.value))
 
 

@@ -9,8 +9,9 @@ from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, exi
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import Mention
 from moodwatch.store.dialect import among
-from moodwatch.store.keys import candidates, ids_by_source
+from moodwatch.store.keys import candidates
 from moodwatch.store.revision import Revision
+from moodwatch.store.revisions import Revisions
 from moodwatch.store.schema import TEXT_EXPIRED, mentions, metadata
 
 # Unlike a source's deletion, this names the subject: two files can use one id for different mentions.
@@ -61,18 +62,20 @@ def forgotten_letters(connection: Connection, letters: Sequence[DeadLetter]) -> 
     return {letter for letter, digest in digests.items() if digest in gone}
 
 
-def without_erased(connection: Connection, revisions: Sequence[Revision]) -> Sequence[Revision]:
+def without_erased(connection: Connection, revisions: Revisions) -> Revisions:
     """Those that neither were forgotten nor would restore an expired text."""
     has_forgotten, has_expired = connection.execute(_WHAT_WAS_ERASED).one()
     if has_forgotten:
-        digests = [key_digest(*revision[:3]) for revision in revisions]
+        digests = list(map(key_digest, *(revisions.columns[name] for name in ("subject", "source", "id"))))
         gone = _forgotten_among(connection, digests)
-        revisions = [one for one, digest in zip(revisions, digests, strict=True) if digest not in gone]
+        revisions = revisions.where([digest not in gone for digest in digests])
     if has_expired:
         query = select(mentions.c.subject, mentions.c.source, mentions.c.id, mentions.c.revised_at)
-        expired = query.where(candidates(connection, ids_by_source(revisions)), TEXT_EXPIRED)
-        times = {row[:3]: row.revised_at for row in connection.execute(expired)}
-        revisions = [one for one in revisions if one[:3] not in times or _is_later(one, times[one[:3]])]
+        expired = query.where(candidates(connection, revisions.keys), TEXT_EXPIRED)
+        if times := {row[:3]: row.revised_at for row in connection.execute(expired)}:
+            return revisions.where(
+                [one[:3] not in times or _is_later(one, times[one[:3]]) for one in revisions]
+            )
     return revisions
 
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Row, delete, select, true, update
 
 from moodwatch.errors import MoodwatchError
-from moodwatch.store.aggregates import AggregateChanges
 from moodwatch.store.bulk import insert_rows
+from moodwatch.store.counting import AggregateChanges
 from moodwatch.store.database import Store
 from moodwatch.store.detectors import checkpoints, detectors, summaries
 from moodwatch.store.dialect import among, keep_first
 from moodwatch.store.erased import BLANK_LETTER, PAGE_ROWS, PAUSE_SECONDS, forgotten, key_digest, subject_in
 from moodwatch.store.incidents import incidents, notifications
-from moodwatch.store.keys import ids_by_source, with_ids
+from moodwatch.store.keys import Keys, with_ids
 from moodwatch.store.revision import COLUMNS, Revision
 from moodwatch.store.schema import buckets, dead_letters, mentions, streams
 from moodwatch.store.sources import feed_revisions, feeds
@@ -74,7 +74,7 @@ def forget_subject(store: Store, subject: str) -> Erased:
             page = select(mentions.c.number).where(mentions.c.subject == subject).limit(PAGE_ROWS)
             removed = _remove(connection, mentions.c.number.in_(connection.scalars(page).all()))
             count += len(removed)
-            for source, ids in ids_by_source(removed).items():
+            for source, ids in Keys.of(removed).by_source.items():
                 named = (dead_letters.c.source == source) & among(connection, dead_letters.c.id, ids)
                 letters += _blank_letters(connection, named, _may_be_of(subject))
             # Each time, or the detector would find incidents in what is left of the history.

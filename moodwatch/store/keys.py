@@ -8,10 +8,8 @@ PostgreSQL has an ordinary unique index.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import repeat
-from operator import attrgetter
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import Protocol
 from zlib import crc32
 
@@ -21,6 +19,7 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, Connection, bindparam, false, func, or_, select, text
 
 from moodwatch.mention import whole_characters
+from moodwatch.store.carrying import carried
 from moodwatch.store.dialect import among, is_postgres
 from moodwatch.store.schema import mentions, older_key_hashes, recent_key_hashes, streams
 
@@ -55,19 +54,36 @@ class Keyed(Protocol):
     def id(self) -> str: ...
 
 
-def ids_by_source(items: Iterable[Keyed]) -> dict[str, list[str]]:
-    ids: defaultdict[str, list[str]] = defaultdict(list)
-    for item in items:
-        ids[item.source].append(item.id)
-    return ids
+class Keys:
+    """The source and id of each of some mentions."""
+
+    def __init__(self, sources: Sequence[str], ids: Sequence[str]) -> None:
+        self.sources, self.ids = sources, ids
+
+    @classmethod
+    def of(cls, items: Sequence[Keyed]) -> "Keys":
+        return cls([item.source for item in items], [item.id for item in items])
+
+    @cached_property
+    def by_source(self) -> dict[str, list[str]]:
+        ids: defaultdict[str, list[str]] = defaultdict(list)
+        for source, mention_id in zip(self.sources, self.ids, strict=True):
+            ids[source].append(mention_id)
+        return ids
+
+    @cached_property
+    def hashes(self) -> NDArray[np.int64]:
+        seeds = {source: crc32(source.encode()) for source in set(self.sources)}
+        hashes = map(crc32, map(str.encode, self.ids), map(seeds.__getitem__, self.sources))
+        return np.fromiter(hashes, np.int64) >> 32 - _HASH_BITS
 
 
 def with_ids(connection: Connection, ids: Collection[str], source: str | None = None) -> ColumnElement[bool]:
     """The mentions that have one of these ids, on any subject, and on any source unless one is given."""
     ids = [whole_characters(each) for each in ids]
-    sources = connection.scalars(select(streams.c.source).distinct()) if source is None else [source]
+    sources = connection.scalars(select(streams.c.source).distinct()).all() if source is None else [source]
     query = select(mentions.c.number).where(
-        candidates(connection, dict.fromkeys(sources, ids)),
+        candidates(connection, Keys([name for name in sources for _ in ids], ids * len(sources))),
         # As a test of each candidate: on the bare columns, the planner might look for an index of its own.
         among(connection, mentions.c.id.concat(""), ids),
         *([] if source is None else [mentions.c.source.concat("") == source]),
@@ -82,24 +98,25 @@ def is_stored(connection: Connection, item: Keyed) -> bool:
     return connection.execute(found).first() is not None
 
 
-def candidates(connection: Connection, ids: Mapping[str, Collection[str]]) -> ColumnElement[bool]:
-    """Every mention with one of these ids of each source, and now and then one that only shares a hash."""
+def candidates(connection: Connection, keys: Keys) -> ColumnElement[bool]:
+    """Every mention with one of these keys, and now and then one that only shares a hash."""
     if is_postgres(connection):
+        ids = keys.by_source
         each = ((mentions.c.source == name) & among(connection, mentions.c.id, ids[name]) for name in ids)
         return or_(false(), *each)
-    hashes = np.concatenate([_hashes(repeat(name), ids[name]) for name in ids] or [_hashes([], [])])
-    return _MAY_MATCH.bindparams(hashes=_sorted_json(hashes))  # type: ignore[return-value]
+    hashes = carried(connection, _sorted_json(keys.hashes), "hashes")
+    return _MAY_MATCH.bindparams(hashes)  # type: ignore[return-value]
 
 
-def index_newest(connection: Connection, added: Sequence[Keyed]) -> None:
+def index_newest(connection: Connection, added: Keys) -> None:
     """Make findable the rows that were just inserted, in this order."""
-    if is_postgres(connection) or not added:
+    if is_postgres(connection) or not added.ids:
         return
-    first = connection.execute(_LAST_NUMBER).scalar_one() - len(added) + 1
-    hashes = _hashes(map(attrgetter("source"), added), map(attrgetter("id"), added))
-    entries = hashes << _PLACE_BITS | np.arange(len(added))
-    is_due = np.zeros(len(added), np.bool_)
-    for low, high in _due_ranges(first, len(added)):
+    hashes, count = added.hashes, len(added.ids)
+    first = connection.execute(_LAST_NUMBER).scalar_one() - count + 1
+    entries = hashes << _PLACE_BITS | np.arange(count)
+    is_due = np.zeros(count, np.bool_)
+    for low, high in _due_ranges(first, count):
         is_due |= (low <= hashes) & (hashes < high)
         for statement in _MOVE:
             connection.exec_driver_sql(statement, (low, high))
@@ -114,16 +131,6 @@ def _due_ranges(first: int, count: int) -> list[tuple[int, int]]:
     low = first % _ROWS_PER_ROUND * width
     high = low + count * width
     return [(low, high)] if high <= end else [(low, end), (0, high - end)]
-
-
-def _hashes(sources: Iterable[str], ids: Iterable[str]) -> NDArray[np.int64]:
-    seeds = map(_seed, sources)
-    return np.fromiter(map(crc32, map(str.encode, ids), seeds), np.int64) >> 32 - _HASH_BITS
-
-
-@lru_cache(maxsize=1_024)
-def _seed(source: str) -> int:
-    return crc32(source.encode())
 
 
 def _sorted_json(numbers: NDArray[np.int64]) -> str:

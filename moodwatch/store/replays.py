@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from moodwatch.mention import Mention
-from moodwatch.store.keys import candidates, ids_by_source
+from moodwatch.store.keys import Keys, candidates
 from moodwatch.store.revision import SCORE_DETAILS
 from moodwatch.store.schema import mentions
 
@@ -19,9 +19,9 @@ _SCORED_TEXTS = select(*(mentions.c[name] for name in ("text", "kind", "predicte
 def stored_scores(connection: Connection, batch: Sequence[Mention], model: str) -> Sequence[Sequence[Any]]:
     """Text, kind, sentiment and the rest of this model's score. None at all if most of the batch is new."""
     sample = batch[::_SAMPLE_STEP]
-    found = select(func.count()).select_from(mentions).where(candidates(connection, ids_by_source(sample)))
+    found = select(func.count()).select_from(mentions).where(candidates(connection, Keys.of(sample)))
     if connection.execute(found).scalar_one() < _LEAST_STORED_SHARE * len(sample):
         return []
     # An empty text may be one that retention blanked, whose scores are those of what it said.
     usable = (mentions.c.model == model) & (mentions.c.text != "")
-    return connection.execute(_SCORED_TEXTS.where(candidates(connection, ids_by_source(batch)), usable)).all()
+    return connection.execute(_SCORED_TEXTS.where(candidates(connection, Keys.of(batch)), usable)).all()

@@ -6,14 +6,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from moodwatch.mention import (
-    Kind,
-    Mention,
-    Sentiment,
-    optional_time,
-    star_sentiment,
-    to_microseconds,
-)
+from moodwatch.mention import Kind, Mention, Sentiment, optional_time, star_sentiment
 from moodwatch.store.schema import mentions
 
 _BEFORE_ANY_TIME = -(2**63)
@@ -68,48 +61,12 @@ class Revision(NamedTuple):
     confirms_model: bool
     sentiment: Sentiment
 
-    @classmethod
-    def of(cls, mention: Mention, score: Score, model: str) -> "Revision":
-        created_at = to_microseconds(mention.created_at) if mention.created_at else None
-        updated_at = to_microseconds(mention.updated_at) if mention.updated_at else None
-        fetched_at = to_microseconds(mention.fetched_at) if mention.fetched_at else None
-        stated_time = created_at if updated_at is None else updated_at
-        values = (
-            mention.subject,
-            mention.source,
-            mention.id,
-            mention.kind,
-            mention.text,
-            created_at,
-            updated_at,
-            fetched_at if stated_time is None else stated_time,
-            fetched_at,
-            None if mention.rating is None else float(mention.rating),
-            mention.version or None,
-            mention.lang or None,
-            mention.url or None,
-            msgspec.json.encode(mention.features, order="sorted").decode() if mention.features else None,
-            score.sentiment,
-            score.negative,
-            score.neutral,
-            score.positive,
-            score.truncated,
-            score.bug_report,
-            score.feature_request,
-            model,
-            None,
-            False,
-            _uncorrected(score.sentiment, mention.rating),
-        )
-        # Three times as fast as the class's own constructor.
-        return tuple.__new__(cls, values)
-
     @property
     def from_stars(self) -> bool:
         return self.predicted == "unscored" and self.rating is not None and self.correction is None
 
     def corrected(self, correction: Sentiment | None) -> "Revision":
-        sentiment = correction or _uncorrected(self.predicted, self.rating)
+        sentiment = correction or uncorrected(self.predicted, self.rating)
         return self._replace(
             correction=correction, confirms_model=correction == self.predicted, sentiment=sentiment
         )
@@ -191,7 +148,7 @@ class Revision(NamedTuple):
 COLUMNS = [mentions.c[field] for field in Revision._fields]
 
 
-def _uncorrected(predicted: Sentiment, rating: float | None) -> Sentiment:
+def uncorrected(predicted: Sentiment, rating: float | None) -> Sentiment:
     return star_sentiment(rating) if predicted == "unscored" and rating is not None else predicted
 
 

@@ -1,14 +1,16 @@
 """Applies a batch so that repeats, edits and deletions count once, in any order of arrival."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, compress, count
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, or_, select, update
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.mention import SENTIMENTS, Mention
-from moodwatch.store.aggregates import AggregateChanges
-from moodwatch.store.bulk import insert_rows
+from moodwatch.store.bulk import insert_columns, insert_rows
+from moodwatch.store.counting import AggregateChanges
 from moodwatch.store.dead_letters import add_dead_letters
 from moodwatch.store.dialect import (
     MAX_POSTGRES_KEY_BYTES,
@@ -20,12 +22,15 @@ from moodwatch.store.dialect import (
     without_nul,
 )
 from moodwatch.store.erased import BLANK_LETTER, without_erased
-from moodwatch.store.keys import candidates, ids_by_source, index_newest, with_ids
+from moodwatch.store.keys import Keys, candidates, index_newest, with_ids
 from moodwatch.store.revision import COLUMNS, Revision
+from moodwatch.store.revisions import Revisions
 from moodwatch.store.schema import dead_letters, deletions, mentions, streams
 
 # Each pair of subject and source is a few dozen metric series.
 MAX_STREAMS = 1_000
+
+_MAX_CHARACTER_BYTES = 4
 
 # Subject, source and id.
 Key = tuple[str, str, str]
@@ -49,7 +54,7 @@ class Outcome(msgspec.Struct):
     unchanged: int = 0
     dead_letters: list[DeadLetter] = []
     # What the store now holds for each key of the batch, whether or not the batch changed it.
-    current: list[Revision] = []
+    current: Iterable[Revision] = ()
     deletions: list[Mention] = []
 
     @property
@@ -59,16 +64,16 @@ class Outcome(msgspec.Struct):
 
 def write_batch(
     connection: Connection,
-    revisions: Sequence[Revision],
+    revisions: Iterable[Revision],
     deleted: Sequence[Mention] = (),
     letters: Sequence[DeadLetter] = (),
 ) -> Outcome:
     outcome = Outcome(dead_letters=list(letters), deletions=list(deleted))
-    changes = AggregateChanges()
+    changes, batch = AggregateChanges(), Revisions.from_rows(revisions)
     if is_postgres(connection):
-        revisions = _fit_for_postgres(connection, revisions, outcome)
-    wanted = without_erased(connection, revisions)
-    outcome.unchanged = len(revisions) - len(wanted)
+        batch = _fit_for_postgres(connection, batch, outcome)
+    wanted = without_erased(connection, batch)
+    outcome.unchanged = len(batch) - len(wanted)
     _save_winners(connection, wanted, changes, outcome)
     add_dead_letters(connection, outcome.dead_letters)
     _delete(connection, deleted, changes, outcome)
@@ -76,20 +81,23 @@ def write_batch(
     return outcome
 
 
-def _fit_for_postgres(
-    connection: Connection, revisions: Sequence[Revision], outcome: Outcome
-) -> list[Revision]:
+def _fit_for_postgres(connection: Connection, revisions: Revisions, outcome: Outcome) -> Revisions:
     """As they will be read back, so that a repeat compares equal. A key too long to index is set aside."""
+    keys = (revisions.columns[name] for name in ("subject", "source", "id"))
+    longest_key_characters = sum(max(map(len, column), default=0) for column in keys)
+    has_nul = b"\\u0000" in msgspec.json.encode(revisions.columns)
+    if not has_nul and longest_key_characters * _MAX_CHARACTER_BYTES <= MAX_POSTGRES_KEY_BYTES:
+        return revisions
     fitting = []
     for revision in revisions:
-        if b"\\u0000" in msgspec.json.encode(revision):
+        if has_nul:
             revision = Revision._make(without_nul(v) if isinstance(v, str) else v for v in revision)
         if fits_index(connection, *revision[:3]):
             fitting.append(revision)
         else:
             reason = f"subject, source and id are over PostgreSQL's limit of {MAX_POSTGRES_KEY_BYTES:,} bytes"
             outcome.dead_letters.append(DeadLetter.of(revision.mention(), reason))
-    return fitting
+    return Revisions.from_rows(fitting)
 
 
 def streams_in_use(connection: Connection) -> set[tuple[str, str]]:
@@ -97,10 +105,10 @@ def streams_in_use(connection: Connection) -> set[tuple[str, str]]:
     return set(map(tuple, connection.execute(_STREAMS_IN_USE).all()))
 
 
-def _stored(connection: Connection, ids: dict[str, list[str]]) -> tuple[dict[Key, Revision], dict[Key, int]]:
-    """Every mention with one of these ids of each source, and perhaps a few others; and their row numbers."""
+def _stored(connection: Connection, keys: Keys) -> tuple[dict[Key, Revision], dict[Key, int]]:
+    """Every mention with one of these keys, and perhaps a few others; and their row numbers."""
     revisions, numbers = {}, {}
-    for number, *values in connection.execute(_NUMBERED_ROWS.where(candidates(connection, ids))).all():
+    for number, *values in connection.execute(_NUMBERED_ROWS.where(candidates(connection, keys))).all():
         revision = Revision._make(values)
         key = revision[:3]
         revisions[key], numbers[key] = revision, number
@@ -108,45 +116,55 @@ def _stored(connection: Connection, ids: dict[str, list[str]]) -> tuple[dict[Key
 
 
 def _save_winners(
-    connection: Connection, revisions: Sequence[Revision], changes: AggregateChanges, outcome: Outcome
+    connection: Connection, revisions: Revisions, changes: AggregateChanges, outcome: Outcome
 ) -> None:
-    ids = ids_by_source(revisions)
-    stored, numbers = _stored(connection, ids)
-    gone = _deleted_keys(connection, ids)
+    stored, numbers = _stored(connection, revisions.keys)
+    gone = _deleted_keys(connection, revisions.keys)
     known_streams = streams_in_use(connection)
+    in_doubt = _in_doubt(revisions, [key[-1] for key in (*stored, *gone)], known_streams)
 
+    is_new = [True] * len(revisions)
     winners: dict[Key, Revision] = {}
-    received: dict[tuple[str, str], list[Revision]] = {}
-    for revision in revisions:
+    arrivals: dict[Key, tuple[int, Revision]] = {}
+    for place, revision in zip(compress(count(), in_doubt), revisions.where(in_doubt), strict=True):
         key = revision[:3]
         if earlier := winners.get(key) or stored.get(key):
             winners[key] = _winner(earlier, revision, changes, outcome)
-        elif gone and (revision.source, revision.id) in gone:
+        elif key[1:] in gone:
             outcome.unchanged += 1
-        elif (of_its_stream := received.get(key[:2])) is not None:
-            winners[key] = revision
-            of_its_stream.append(revision)
         elif len(known_streams) >= MAX_STREAMS and key[:2] not in known_streams:
             reason = f"the store already has {MAX_STREAMS:,} pairs of subject and source, its limit"
             outcome.dead_letters.append(DeadLetter.of(revision.mention(), reason))
         else:
             known_streams.add(key[:2])
-            winners[key] = revision
-            received[key[:2]] = [revision]
-    for stream, of_its_stream in received.items():
-        changes.receive(stream, of_its_stream)
-        outcome.added += len(of_its_stream)
-    outcome.current = list(winners.values())
+            winners[key], arrivals[key] = revision, (place, revision)
+            continue
+        is_new[place] = False
 
-    changed = [
-        (numbers[key], *new) for key, old in stored.items() if (new := winners.get(key, old)) is not old
-    ]
-    _update(connection, changed)
-    for key in stored:
-        winners.pop(key, None)
-    added = list(winners.values())
-    insert_rows(connection, mentions, Revision._fields, added)
-    index_newest(connection, added)
+    new = revisions.where(is_new)
+    changes.receive(new)
+    outcome.added = len(new)
+    if overtaken := {
+        place: winners[key] for key, (place, one) in arrivals.items() if winners[key] is not one
+    }:
+        new = revisions.replacing(overtaken).where(is_new)
+    known = {key: winner for key, winner in winners.items() if key in stored}
+    outcome.current = [*known.values(), *new] if known else new
+    _update(connection, [(numbers[key], *one) for key, one in known.items() if one is not stored[key]])
+    insert_columns(connection, mentions, new.columns)
+    index_newest(connection, new.keys)
+
+
+def _in_doubt(revisions: Revisions, known_ids: list[str], known_streams: set[tuple[str, str]]) -> list[bool]:
+    """False for each revision that is sure to be new, and to have room."""
+    subjects, sources, ids = (revisions.columns[name] for name in ("subject", "source", "id"))
+    if len(known_streams.union(zip(subjects, sources, strict=True))) > MAX_STREAMS:
+        return [True] * len(ids)
+    distinct = set(ids)
+    if len(distinct) == len(ids) and distinct.isdisjoint(known_ids):
+        return [False] * len(ids)
+    counts = Counter(chain(ids, known_ids))
+    return [counts[mention_id] > 1 for mention_id in ids]
 
 
 def _winner(earlier: Revision, revision: Revision, changes: AggregateChanges, outcome: Outcome) -> Revision:
@@ -171,7 +189,7 @@ def _winner(earlier: Revision, revision: Revision, changes: AggregateChanges, ou
 
 def rewrite(connection: Connection, seen: Sequence[Revision], change: Callable[[Revision], Revision]) -> int:
     """Change how mentions are judged, and return how many. Any whose text has since changed is left."""
-    current, numbers = _stored(connection, ids_by_source(seen))
+    current, numbers = _stored(connection, Keys.of(seen))
     changes, rewritten = AggregateChanges(), []
     for key, text in {revision[:3]: revision.text for revision in seen}.items():
         if (stored := current.get(key)) and stored.text == text:
@@ -187,21 +205,20 @@ def _update(connection: Connection, numbered_rows: Sequence[tuple[object, ...]])
     insert_rows(connection, mentions, ("number", *Revision._fields), numbered_rows, _replace_revision)
 
 
-def _deleted_keys(connection: Connection, ids: dict[str, list[str]]) -> set[tuple[str, str]]:
+def _deleted_keys(connection: Connection, keys: Keys) -> set[tuple[str, str]]:
     # Most sources never report a deletion, and asking that once is cheaper than asking for each id.
-    affected = [name for name in ids if connection.execute(_ANY_DELETION, {"source": name}).first()]
-    return {
-        tuple(row)
-        for name in affected
-        for row in connection.execute(select(deletions).where(_named(connection, deletions, name, ids[name])))
-    }
+    affected = [
+        each for each in set(keys.sources) if connection.execute(_ANY_DELETION, {"source": each}).first()
+    ]
+    named = (_named(connection, deletions, source, keys.by_source[source]) for source in affected)
+    return {tuple(row) for these in named for row in connection.execute(select(deletions).where(these))}
 
 
 def _delete(
     connection: Connection, deleted: Sequence[Mention], changes: AggregateChanges, outcome: Outcome
 ) -> None:
     removed = set()
-    for source, ids in ids_by_source(deleted).items():
+    for source, ids in Keys.of(deleted).by_source.items():
         keys = [(source, mention_id) for mention_id in ids if fits_index(connection, source, mention_id)]
         insert_rows(connection, deletions, deletions.c.keys(), keys, keep_first)
         connection.execute(

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import repeat
 from typing import NamedTuple
 
 from tokenizers import set_max_threads
@@ -19,6 +18,7 @@ from moodwatch.store.database import Store
 from moodwatch.store.detectors import mark_all_backfilled
 from moodwatch.store.replays import stored_scores
 from moodwatch.store.revision import Revision
+from moodwatch.store.revisions import Revisions
 from moodwatch.store.search import scored_by_others
 from moodwatch.store.writer import Outcome, rewrite, write_batch
 from moodwatch.stream.metrics import WorkerMetrics
@@ -68,10 +68,13 @@ class Processor:
     def process(self, items: Sequence[Mention | DeadLetter]) -> Outcome:
         return self.start(items)()
 
-    def start(self, items: Sequence[Mention | DeadLetter]) -> Callable[[], Outcome]:
-        """Begins the scoring, which other cores carry on. Nothing is written until the result is called."""
+    def start(self, items: Sequence[Mention | DeadLetter], *, vetted: bool = False) -> Callable[[], Outcome]:
+        """Begins the scoring, which other cores carry on. Nothing is written until the result is called.
+
+        `vetted` is as for `admit`.
+        """
         began_at = time.monotonic()
-        mentions, letters = admit([item for item in items if isinstance(item, Mention)])
+        mentions, letters = admit([item for item in items if isinstance(item, Mention)], vetted=vetted)
         if len(mentions) + len(letters) < len(items):
             letters += [item for item in items if isinstance(item, DeadLetter)]
         if deletions := [mention for mention in mentions if mention.deleted]:
@@ -80,12 +83,12 @@ class Processor:
         return lambda: self._write(revisions(), deletions, letters, began_at)
 
     def _write(
-        self, revisions: list[Revision], deletions: list[Mention], letters: list[DeadLetter], began_at: float
+        self, revisions: Revisions, deletions: list[Mention], letters: list[DeadLetter], began_at: float
     ) -> Outcome:
         with self.store.writing() as connection:
             outcome = write_batch(connection, revisions, deletions, letters)
         if revisions:
-            self.last_stored_model = revisions[0].model
+            self.last_stored_model = revisions.columns["model"][0]
         self.metrics.batch_duration.observe(time.monotonic() - began_at)
         self.metrics.mentions.inc(len(revisions) + len(deletions) + len(letters) - outcome.refused)
         self.metrics.dead_letters.inc(outcome.refused)
@@ -114,26 +117,27 @@ class Processor:
             mark_all_backfilled(connection, to_microseconds(datetime.now(UTC)))
             return rewrite(connection, page, lambda row: row.rescored(scores[row[:3]], scorer.model_version))
 
-    def _start_revisions(self, mentions: Sequence[Mention]) -> Callable[[], list[Revision]]:
+    def _start_revisions(self, mentions: Sequence[Mention]) -> Callable[[], Revisions]:
         scorer = self._current_scorer()
         known = self._stored_scores(scorer, mentions)
         unknown = [each for each in mentions if (each.text, each.kind) not in known] if known else mentions
         pending = _start_scores(scorer, unknown)
 
-        def finish() -> list[Revision]:
+        def finish() -> Revisions:
             scores = pending()
             if known:
                 fresh = iter(scores)
                 scores = [known.get((each.text, each.kind)) or next(fresh) for each in mentions]
-            revisions = list(map(Revision.of, mentions, scores, repeat(scorer.model_version)))
+            revisions = Revisions.of(mentions, scores, scorer.model_version)
             self._count_unknown_tokens(scorer, revisions)
             return revisions
 
         return finish
 
-    def _count_unknown_tokens(self, scorer: Scorer, revisions: list[Revision]) -> None:
-        sampled = revisions[:: len(revisions) // _TOKEN_SAMPLE_TEXTS + 1]
-        if texts := [revision.text for revision in sampled if revision.predicted != "unscored"]:
+    def _count_unknown_tokens(self, scorer: Scorer, revisions: Revisions) -> None:
+        step = len(revisions) // _TOKEN_SAMPLE_TEXTS + 1
+        sampled = zip(revisions.columns["text"][::step], revisions.columns["predicted"][::step], strict=True)
+        if texts := [text for text, predicted in sampled if predicted != "unscored"]:
             unknown, total = scorer.count_unknown_tokens(texts)
             self.metrics.unknown_tokens.inc(unknown)
             self.metrics.sampled_tokens.inc(total)

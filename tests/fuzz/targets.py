@@ -15,8 +15,8 @@ from moodwatch.mention import Mention
 from moodwatch.records import decode, envelopes
 from moodwatch.scoring.scorer import Score
 from moodwatch.store.dead_letters import letter_key
-from moodwatch.store.revision import Revision
 from tests.pipeline import hour
+from tests.store.support import revision_of
 
 _HEAD = httpx.Response(200, request=httpx.Request("POST", "http://127.0.0.1/"))
 _PLAY = PlaySource(app="com.example.plantr")
@@ -58,7 +58,7 @@ def _can_be_kept(items):
         (item.id, item.text, item.revised_at) for item in admitted
     ]
     for mention in admitted:
-        assert msgspec.json.encode(Revision.of(mention, Score("unscored", None, None, None), "m").mention())
+        assert msgspec.json.encode(revision_of(mention, Score("unscored", None, None, None), "m").mention())
 
 
 SEEDS = {

@@ -6,11 +6,16 @@ from sqlalchemy import MetaData, select
 from moodwatch import Score
 from moodwatch.cli import main
 from moodwatch.mention import Mention
-from moodwatch.store.revision import Revision
+from moodwatch.store.revisions import Revisions
 from moodwatch.store.writer import write_batch
 from tests.pipeline import hour
 
 NEGATIVE = Score("negative", 0.7, 0.2, 0.1)
+
+
+def revision_of(mention, score, model):
+    [revision] = Revisions.of([mention], [score], model)
+    return revision
 
 
 def moodwatch(store, *arguments, exit_code=0, **environment):
@@ -27,7 +32,7 @@ def complaint(id, text=None, **fields):
 
 
 def save(store, *mentions, letters=()):
-    revisions = [Revision.of(mention, NEGATIVE, "test") for mention in mentions if not mention.deleted]
+    revisions = [revision_of(mention, NEGATIVE, "test") for mention in mentions if not mention.deleted]
     with store.writing() as connection:
         return write_batch(
             connection, revisions, [mention for mention in mentions if mention.deleted], letters

@@ -36,7 +36,7 @@ from moodwatch.store.search_words import (
 from moodwatch.store.writer import write_batch
 from moodwatch.web.indexer import keep_indexed
 from tests.pipeline import hour
-from tests.store.support import complaint, holds, save
+from tests.store.support import complaint, holds, revision_of, save
 from tests.support import wait_for
 
 TOPICS = Topics({})
@@ -80,7 +80,7 @@ SEARCHES = [
 def fill(store, count, first=0):
     chance = random.Random(first)
     revisions = [
-        Revision.of(
+        revision_of(
             Mention(
                 text=" ".join(chance.sample(WORDS, chance.randrange(4))),
                 id=str(number),

@@ -1,7 +1,8 @@
+import gc
+import tracemalloc
 from collections import Counter
 from itertools import permutations
 
-import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -11,8 +12,8 @@ from moodwatch import Score
 from moodwatch.mention import Mention, to_microseconds
 from moodwatch.store import keys, schema, writer
 from moodwatch.store.aggregates import stream_totals
-from moodwatch.store.revision import Revision
 from tests.pipeline import buckets, hour, stored, totals
+from tests.store.support import revision_of
 
 PROBABILITIES = {"negative": (0.7, 0.2, 0.1), "positive": (0.1, 0.3, 0.6)}
 
@@ -20,7 +21,7 @@ PROBABILITIES = {"negative": (0.7, 0.2, 0.1), "positive": (0.1, 0.3, 0.6)}
 def write(store, *mentions):
     """A mention's text here is its sentiment."""
     revisions = [
-        Revision.of(m, Score(m.text, *PROBABILITIES[m.text]), "test") for m in mentions if not m.deleted
+        revision_of(m, Score(m.text, *PROBABILITIES[m.text]), "test") for m in mentions if not m.deleted
     ]
     with store.writing() as connection:
         return writer.write_batch(connection, revisions, [m for m in mentions if m.deleted])
@@ -123,7 +124,7 @@ def test_an_undated_repeat_sits_at_its_first_fetch_in_any_order(store, fetches):
 
 
 def test_ids_that_share_a_hash_stay_apart(store, monkeypatch):
-    monkeypatch.setattr(keys, "_hashes", lambda _sources, ids: np.full(len(list(ids)), 7))
+    monkeypatch.setattr(keys, "crc32", lambda *_: 7)
     mentions = [Mention(text="negative", id=n, source=s, created_at=hour(0)) for n in "12" for s in "ab"]
     assert [write(store, mention).added for mention in mentions * 2] == [1] * 4 + [0] * 4
     edit = write(store, Mention(text="positive", id="1", source="b", created_at=hour(1)))
@@ -160,7 +161,7 @@ def test_the_outcome_holds_what_is_now_stored_for_the_batch(store):
 
 def test_a_large_batch_keeps_every_value_whether_or_not_rows_share_it(store):
     rows = [
-        Revision.of(
+        revision_of(
             Mention(text="x", id=str(n), version="4.10" if n % 300 else None, rating=3 if n == 400 else None),
             Score("negative", 0.5, 0.25, n / 4096, bug_report=n % 7 == 0, truncated=True),
             "test",
@@ -171,3 +172,51 @@ def test_a_large_batch_keeps_every_value_whether_or_not_rows_share_it(store):
         with store.writing() as connection:
             assert writer.write_batch(connection, rows).added == added
     assert stored(store) == rows
+
+
+def test_new_repeated_and_edited_mentions_of_one_batch_are_each_counted_as_such(store):
+    write(store, Mention(text="positive", id="old", created_at=hour(0)))
+    outcome = write(
+        store,
+        *(
+            Mention(text=text, id=id, subject=subject, created_at=hour(at))
+            for text, id, subject, at in [
+                ("negative", "new", "default", 1),
+                ("negative", "twice", "default", 1),
+                ("negative", "old", "default", 2),
+                ("negative", "old", "other", 2),
+                ("positive", "twice", "default", 3),
+                ("negative", "new", "default", 1),
+                ("positive", "last", "default", 3),
+            ]
+        ),
+    )
+    assert (outcome.added, outcome.edited, outcome.unchanged) == (4, 2, 1)
+    assert sorted((row.subject, row.id, row.text) for row in stored(store)) == [
+        ("default", "last", "positive"),
+        ("default", "new", "negative"),
+        ("default", "old", "negative"),
+        ("default", "twice", "positive"),
+        ("other", "old", "negative"),
+    ]
+    assert totals(store) == Counter(negative=3, positive=2)
+
+
+def test_a_batch_is_freed_without_the_garbage_collector(store):
+    def write_batch_of(number):
+        write(store, *(Mention(text="negative", id=f"{number}-{n:0100}") for n in range(1000)))
+
+    # From now on, each batch's ids are also looked for among the deletions.
+    write(store, Mention(text="", id="gone", deleted=True))
+    write_batch_of("first")
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for number in range(20):
+            write_batch_of(number)
+        kept_bytes = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    ids_bytes = 20 * 1000 * 100
+    assert kept_bytes < ids_bytes / 2
