@@ -1,6 +1,7 @@
 """Into the store from a file, and out of it again."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,13 @@ from moodwatch.cli.file_options import file_options
 from moodwatch.cli.stores import opened_store
 
 if TYPE_CHECKING:
+    from moodwatch.dead_letter import DeadLetter
     from moodwatch.ingest.files import FileOptions
+    from moodwatch.mention import Mention
     from moodwatch.stream.processor import Processor
+
+# A pipe that is only catching its breath should still fill whole batches.
+_PIPE_PATIENCE_SECONDS = 1.0
 
 
 @click.command("import")
@@ -56,14 +62,26 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
     from moodwatch.stream.embedded import EmbeddedRunner
 
     file_options = file_options.for_features(processor.scorer.feature_names)
-    now = datetime.now(UTC)
-    rows = read_mentions(file, file_options, progress=True, refuse=lambda mention: refusal(mention, now))
+    now, runner = datetime.now(UTC), EmbeddedRunner(processor)
     totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
-    for outcome in EmbeddedRunner(processor).consume(rows, read_ahead=Path(file).is_file()):
-        for letter in outcome.dead_letters:
-            click.echo(f"{letter.origin}: {letter.reason}", err=True)
-        for name in totals:
-            totals[name] += getattr(outcome, name)
+
+    def load(rows: Iterable["Mention | DeadLetter"]) -> None:
+        for outcome in runner.consume(rows, read_ahead=Path(file).is_file(), vetted=True):
+            for letter in outcome.dead_letters:
+                click.echo(f"{letter.origin}: {letter.reason}", err=True)
+            for name in totals:
+                totals[name] += getattr(outcome, name)
+
+    load(
+        read_mentions(
+            file,
+            file_options,
+            progress=True,
+            refuse=lambda mention: refusal(mention, now),
+            on_wait=load,
+            patience_seconds=_PIPE_PATIENCE_SECONDS,
+        )
+    )
     return totals
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from moodwatch.cli.file_options import file_options
 from moodwatch.errors import MoodwatchError
 
 if TYPE_CHECKING:
+    from moodwatch.dead_letter import DeadLetter
     from moodwatch.ingest.files import FileOptions
     from moodwatch.mention import Mention
     from moodwatch.scoring.scorer import Scorer
@@ -66,18 +68,23 @@ def _print_file(file: str, file_options: "FileOptions", printer: "_Printer") -> 
     from moodwatch.mention import Mention
 
     bad_rows = 0
-    try:
-        # On a terminal, the results themselves show progress, and a bar would garble them.
-        for row in read_mentions(file, file_options, progress=not sys.stdout.isatty(), on_wait=printer.flush):
-            if isinstance(row, Mention):
-                printer.add(row)
-            else:
-                bad_rows += 1
-                print(f"{row.origin}: {row.reason}", file=sys.stderr)
-    except MoodwatchError:
+
+    def take(rows: Iterable["Mention | DeadLetter"]) -> None:
+        nonlocal bad_rows
+        try:
+            for row in rows:
+                if isinstance(row, Mention):
+                    printer.add(row)
+                else:
+                    bad_rows += 1
+                    print(f"{row.origin}: {row.reason}", file=sys.stderr)
+        except MoodwatchError:
+            printer.flush()
+            raise
         printer.flush()
-        raise
-    printer.flush()
+
+    # On a terminal, the results themselves show progress, and a bar would garble them.
+    take(read_mentions(file, file_options, progress=not sys.stdout.isatty(), on_wait=take))
     return bad_rows
 
 

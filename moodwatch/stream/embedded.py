@@ -18,21 +18,26 @@ BATCH_CHARACTERS = 4_000_000
 class EmbeddedRunner:
     def __init__(self, processor: Processor) -> None:
         self._processor = processor
+        self._batcher = _Batcher()
+        self._started: deque[Callable[[], Outcome]] = deque()
 
     def publish(self, mentions: Sequence[Mention]) -> None:
-        for batch in _batches(mentions):
+        for batch in _Batcher().batches(mentions):
             self._processor.process(batch)
 
-    def consume(self, items: Iterable[Mention | DeadLetter], *, read_ahead: bool = True) -> Iterator[Outcome]:
+    def consume(
+        self, items: Iterable[Mention | DeadLetter], *, read_ahead: bool = True, vetted: bool = False
+    ) -> Iterator[Outcome]:
         """Process a stream of any length in flat memory, scoring each batch while the last is written.
 
-        That holds a batch until the next is read. A pipe can stall for ever and cannot be read again, so
-        it should go without `read_ahead`.
+        That holds a batch until the next is read. A pipe cannot be read again, so it should go without
+        `read_ahead`. While `items` is stalled it may call this again, which writes all that has come so far.
+        `vetted` is as for `admit`.
         """
-        started: deque[Callable[[], Outcome]] = deque()
+        started = self._started
         try:
-            for batch in _batches(items):
-                started.append(self._processor.start(batch))
+            for batch in self._batcher.batches(items):
+                started.append(self._processor.start(batch, vetted=vetted))
                 batch.clear()
                 if len(started) > 1 or not read_ahead:
                     yield started.popleft()()
@@ -45,14 +50,20 @@ class EmbeddedRunner:
             yield started.popleft()()
 
 
-def _batches(items: Iterable[Mention | DeadLetter]) -> Iterator[list[Mention | DeadLetter]]:
-    batch: list[Mention | DeadLetter] = []
-    characters = 0
-    for item in items:
-        batch.append(item)
-        characters += len(item.text if isinstance(item, Mention) else item.payload)
-        if len(batch) >= BATCH_ITEMS or characters >= BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
-    if batch:
-        yield batch
+class _Batcher:
+    def __init__(self) -> None:
+        self._batch: list[Mention | DeadLetter] = []
+        self._characters = 0
+
+    def batches(self, items: Iterable[Mention | DeadLetter]) -> Iterator[list[Mention | DeadLetter]]:
+        for item in items:
+            self._batch.append(item)
+            self._characters += len(item.text if isinstance(item, Mention) else item.payload)
+            if len(self._batch) >= BATCH_ITEMS or self._characters >= BATCH_CHARACTERS:
+                yield self._take()
+        if self._batch:
+            yield self._take()
+
+    def _take(self) -> list[Mention | DeadLetter]:
+        batch, self._batch, self._characters = self._batch, [], 0
+        return batch

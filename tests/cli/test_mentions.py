@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ from click.testing import CliRunner
 
 from moodwatch.cli import main
 from tests.pipeline import BAD, GOOD, dead_letters, stored
+from tests.support import wait_for
 
 REVIEWS = f"""text,rating,version,created_at
 "{GOOD}",5,4.10,2026-03-01T10:00:00Z
@@ -36,6 +39,15 @@ def test_importing_twice_adds_nothing_and_equal_rows_stay_two(imported):
     Path("reviews.csv").rename("renamed.csv")
     assert moodwatch("import", "renamed.csv", "--subject", "App").stdout == "0 added, 5 unchanged\n"
     assert texts() == ["100% ÉNORME", BAD, GOOD, "good", "good"]
+
+
+def test_a_pipe_that_falls_quiet_has_its_rows_stored_and_each_counted_once(store):
+    command = [sys.executable, "-m", "moodwatch", "import", "-", "--store", store.location]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        for total in (700, 1400):
+            print('{"text": "good"}\n' * 700, end="", file=process.stdin, flush=True)
+            wait_for(lambda total=total: len(stored(store)) == total)
+        assert process.communicate('{"text": "last"}\n')[0] == "1,401 added\n"
 
 
 def test_filters(imported):

@@ -43,9 +43,8 @@ def read_records(file: Input, options: FileOptions, columns: Columns) -> Iterato
         return json_records.read(text, columns, expect_lines=format == "jsonl")
     if format in ("csv", "tsv"):
         return delimited.read(text, columns)
-    return (
-        (number, {"text": line.rstrip("\r\n")}) for number, line in enumerate(text.lines(), 1) if line.strip()
-    )
+    lines = enumerate(text.lines(), 1)
+    return ((number, ("text",), (line.rstrip("\r\n"),)) for number, line in lines if line.strip())
 
 
 def _format_of(head: str, columns: Columns) -> Format:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any
 
 import msgspec
@@ -60,23 +60,23 @@ def _read_lines(lines: Iterator[str], columns: Columns) -> Iterator[Record]:
             try:
                 value = _LENIENT.decode(line)
             except (ValueError, RecursionError) as error:
-                yield number, _describe(error)
+                yield number, None, _describe(error)
                 continue
         if type(value) is dict and "text" in value:
-            yield number, value
+            yield number, tuple(value), value.values()
         else:
             yield from _unwrap(number, value, columns)
 
 
 def _unwrap(line: int, value: Any, columns: Columns) -> Iterator[Record]:
     if not isinstance(value, dict):
-        yield line, _NOT_AN_OBJECT
+        yield line, None, _NOT_AN_OBJECT
     elif key := _wrapper_key(value, columns):
         for row in value[key] if isinstance(value[key], list) else [value[key]]:
-            yield line, _as_row(row)
+            yield _record(line, row)
     # X's reply for a page without results has nothing else.
     elif value.keys() != {"meta"}:
-        yield line, value
+        yield _record(line, value)
 
 
 def _wrapper_key(value: dict[str, Any], columns: Columns) -> str | None:
@@ -93,14 +93,10 @@ def _wrapper_key(value: dict[str, Any], columns: Columns) -> str | None:
     return None
 
 
-def _as_row(member: Any) -> dict[str, Any] | str:
-    return (
-        {"text": member}
-        if isinstance(member, str)
-        else member
-        if isinstance(member, dict)
-        else _NOT_AN_OBJECT
-    )
+def _record(line: int, member: Any) -> Record:
+    if isinstance(member, dict):
+        return line, tuple(member), member.values()
+    return (line, ("text",), (member,)) if isinstance(member, str) else (line, None, _NOT_AN_OBJECT)
 
 
 def _describe(error: Exception) -> str:
@@ -128,7 +124,8 @@ class _Document:
                 yield from self._object()
             else:
                 for line, member in self._list():
-                    yield from _unwrap(line, _as_row(member), self._columns)
+                    row = {"text": member} if isinstance(member, str) else member
+                    yield from _unwrap(line, row, self._columns)
 
     def _list(self) -> Iterator[tuple[int, Any]]:
         for _ in self._members("[", "]"):
@@ -149,13 +146,13 @@ class _Document:
             values[key] = [member for _, member in lists[key]]
             if len(lists[key]) == _MAX_UNDECIDED_ROWS and _wrapper_key(values, self._columns) == key:
                 is_streamed = True
-                yield from ((line, _as_row(member)) for line, member in chain(lists[key], members))
+                yield from starmap(_record, chain(lists[key], members))
             else:
                 values[key] += [member for _, member in members]
         if is_streamed:
             return
         if rows := lists.get(_wrapper_key(values, self._columns)):
-            yield from ((line, _as_row(member)) for line, member in rows)
+            yield from starmap(_record, rows)
         else:
             yield from _unwrap(line, values, self._columns)
 

@@ -74,17 +74,19 @@ class _Counted:
 
 
 class Input(ExitStack):
-    """The unpacked bytes of one file. `on_wait` is called before a read that would wait for a pipe."""
+    """The unpacked bytes of one file. `on_wait` is called once a pipe has been quiet for so long."""
 
-    def __init__(self, path: Path | str, on_wait: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self, path: Path | str, on_wait: Callable[[], None] | None = None, patience_seconds: float = 0
+    ) -> None:
         super().__init__()
         self._path = Path(path)
         self._is_stdin = str(path) == "-"
-        self._on_wait = on_wait
+        self._on_wait, self._patience_seconds = on_wait, patience_seconds
         self.can_reopen = not self._is_stdin and self._path.is_file()
         self.suffix = _suffix(self._path.name)
         self._packed: _Counted | None = None
-        self._unpacked_bytes = 0
+        self.bytes_read = 0
         self.container: Literal["xlsx", "parquet"] | None = None
 
     def open(self) -> None:
@@ -114,9 +116,9 @@ class Input(ExitStack):
                 chunk = self._stream.read1(_CHUNK_BYTES)
             if not chunk:
                 return
+            self.bytes_read += len(chunk)
             if self._packed:
-                self._unpacked_bytes += len(chunk)
-                check_unpacking(self._packed.bytes_read, self._unpacked_bytes)
+                check_unpacking(self._packed.bytes_read, self.bytes_read)
             yield chunk
 
     def seekable(self) -> Any:
@@ -154,7 +156,7 @@ class Input(ExitStack):
         if self.can_reopen:
             return False
         try:
-            return not select.select([self._raw], [], [], 0)[0]
+            return not select.select([self._raw], [], [], self._patience_seconds)[0]
         except OSError:
             # Windows cannot poll a pipe.
             return True

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from itertools import chain, count, repeat
 from typing import IO, Any
 
 import pyarrow
@@ -17,19 +18,15 @@ _BUFFER_BYTES = 1 << 20
 
 
 def read(file: IO[bytes], columns: Columns) -> Iterator[Record]:
-    return enumerate(_rows(file, columns), 1)
-
-
-def _rows(file: IO[bytes], columns: Columns) -> Iterator[dict[str, Any]]:
     try:
         table = pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
         groups = map(table.metadata.row_group, range(table.num_row_groups))
         check_unpacking(file.seek(0, io.SEEK_END), sum(group.total_byte_size for group in groups))
-        names = table.schema_arrow.names
+        names = tuple(table.schema_arrow.names)
         columns.check_header(names)
-        for batch in table.iter_batches(_BATCH_ROWS, use_threads=False):
-            for values in zip(*map(_to_python, batch.columns), strict=True):
-                yield dict(zip(names, values, strict=True))
+        batches = table.iter_batches(_BATCH_ROWS, use_threads=False)
+        rows = chain.from_iterable(zip(*map(_to_python, batch.columns), strict=True) for batch in batches)
+        yield from zip(count(1), repeat(names), rows)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise FileError(f"it is not a readable Parquet file ({error}); see --input-format") from error
 

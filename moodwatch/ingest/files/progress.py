@@ -3,36 +3,39 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack
-
-from moodwatch.ingest.files.records import Record
 
 logger = logging.getLogger(__name__)
 
+# So a pipe that only trickles shows nothing.
 _ROWS_PER_UPDATE = 1000
 _BAR_DELAY_SECONDS = 1.0
 _LOG_INTERVAL_SECONDS = 15.0
 
 
-def with_progress(
-    records: Iterator[Record], name: str, fraction_read: Callable[[], float | None]
-) -> Generator[Record, None, None]:
-    on_terminal = sys.stderr.isatty()
-    due = time.monotonic() + (_BAR_DELAY_SECONDS if on_terminal else _LOG_INTERVAL_SECONDS)
-    update_bar = None
-    with ExitStack() as stack:
-        for rows, record in enumerate(records, 1):
-            yield record
-            if rows % _ROWS_PER_UPDATE or time.monotonic() < due:
-                continue
-            fraction = fraction_read()
-            if on_terminal:
-                update_bar = update_bar or _start_bar(stack, name, has_total=fraction is not None)
-                update_bar(rows, fraction)
-            else:
-                logger.info("%s: %s rows read%s", name, f"{rows:,}", f", {fraction:.0%}" if fraction else "")
-                due = time.monotonic() + _LOG_INTERVAL_SECONDS
+class Progress(ExitStack):
+    def __init__(self, name: str, fraction_read: Callable[[], float | None]) -> None:
+        super().__init__()
+        self._name = name
+        self._fraction_read = fraction_read
+        self._on_terminal = sys.stderr.isatty()
+        self._due = time.monotonic() + (_BAR_DELAY_SECONDS if self._on_terminal else _LOG_INTERVAL_SECONDS)
+        self._update_bar: Callable[[int, float | None], None] | None = None
+        self._rows = 0
+
+    def advance(self, rows: int) -> None:
+        self._rows += rows
+        if self._rows % _ROWS_PER_UPDATE >= rows or time.monotonic() < self._due:
+            return
+        fraction = self._fraction_read()
+        if self._on_terminal:
+            self._update_bar = self._update_bar or _start_bar(self, self._name, has_total=bool(fraction))
+            self._update_bar(self._rows, fraction)
+        else:
+            share = f", {fraction:.0%}" if fraction else ""
+            logger.info("%s: %s rows read%s", self._name, f"{self._rows:,}", share)
+            self._due = time.monotonic() + _LOG_INTERVAL_SECONDS
 
 
 def _start_bar(stack: ExitStack, name: str, *, has_total: bool) -> Callable[[int, float | None], None]:

@@ -1,27 +1,24 @@
 """Joins the steps: bytes, records, mentions, ids."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.errors import MoodwatchError
-from moodwatch.ingest.files.columns import Columns, no_text_column
+from moodwatch.ingest.files.blocks import BlockParser, Parsed, as_dict
 from moodwatch.ingest.files.formats import read_records
 from moodwatch.ingest.files.identity import RowIds
 from moodwatch.ingest.files.opening import Input
 from moodwatch.ingest.files.options import FileOptions
-from moodwatch.ingest.files.progress import with_progress
-from moodwatch.ingest.files.records import FileError
-from moodwatch.ingest.files.rows import NoTextError, RowError, RowParser, mapped_cells
-from moodwatch.ingest.files.times import Times
+from moodwatch.ingest.files.progress import Progress
+from moodwatch.ingest.files.records import FileError, Record
 from moodwatch.mention import Mention, whole_characters
 
 _DEFAULTS = FileOptions()
-# JSON has no header. When this many of its first rows lack a text, the file is at fault, not the rows.
-_MAX_LEADING_ROWS_WITHOUT_TEXT = 100
+# Enough to share the cost of setting up each column, and few enough to stay in the processor's cache.
+_BLOCK_ROWS = 500
 
 
 class Row(NamedTuple):
@@ -37,25 +34,29 @@ def read_mentions(
     *,
     progress: bool = False,
     refuse: Callable[[Mention], str | None] | None = None,
-    on_wait: Callable[[], None] | None = None,
+    on_wait: Callable[[Iterable[Mention | DeadLetter]], None] | None = None,
+    patience_seconds: float = 0,
 ) -> Generator[Mention | DeadLetter, None, None]:
     """Each row of a file, or of standard input for "-", in order, as a mention with an id or a dead letter.
 
-    A mention for which `refuse` gives a reason becomes a dead letter that names its line. `on_wait` is
-    called before waiting for a pipe, so that the caller can finish the rows that it holds. Raises
-    MoodwatchError if the file as a whole is unreadable or ambiguous; rows yielded before that are right.
+    A mention for which `refuse` gives a reason becomes a dead letter that names its line. Once a pipe has
+    been quiet for `patience_seconds`, `on_wait` must take all the rows that have arrived but were not
+    yielded. Raises MoodwatchError if the file as a whole is unreadable or ambiguous; rows yielded before
+    that are right.
     """
-    with closing(RowIds()) as ids, closing(_read(path, options, progress, on_wait)) as rows:
-        for row in rows:
-            if isinstance(row, DeadLetter):
-                yield row
-                continue
-            line, mention, _ = row
-            mention.id = mention.id or ids.assign(mention)
-            if refuse and (reason := refuse(mention)):
-                yield DeadLetter.of(mention, reason, f"{_name(path)}:{line}")
-            else:
-                yield mention
+
+    def finished(block: Iterable[Parsed]) -> Iterator[Mention | DeadLetter]:
+        for record, row in block:
+            if isinstance(row, Mention):
+                row.id = row.id or ids.assign(row)
+                if refuse and (reason := refuse(row)):
+                    row = DeadLetter.of(row, reason, f"{_name(path)}:{record[0]}")
+            yield row
+
+    hand_over = (lambda block: on_wait(finished(block))) if on_wait else None
+    rows = _read(path, options, progress, hand_over, patience_seconds)
+    with closing(RowIds()) as ids, closing(rows):
+        yield from finished(rows)
 
 
 def read_rows(
@@ -63,90 +64,51 @@ def read_rows(
 ) -> Iterator[Row | DeadLetter]:
     """As `read_mentions`, with the other columns too. Ids are made only on request: training needs none."""
     with closing(RowIds()) as ids:
-        for row in _read(path, options):
+        for record, row in _read(path, options):
             if isinstance(row, DeadLetter):
                 yield row
                 continue
-            _, mention, columns = row
             if make_ids:
-                mention.id = mention.id or ids.assign(mention)
-            yield Row(mention, columns)
+                row.id = row.id or ids.assign(row)
+            yield Row(row, as_dict(record))
 
 
 def _read(
-    path: Path | str, options: FileOptions, progress: bool = False, on_wait: Callable[[], None] | None = None
-) -> Generator[tuple[int, Mention, dict[str, Any]] | DeadLetter, None, None]:
+    path: Path | str,
+    options: FileOptions,
+    progress: bool = False,
+    on_wait: Callable[[Iterable[Parsed]], None] | None = None,
+    patience_seconds: float = 0,
+) -> Generator[Parsed, None, None]:
     name = _name(path)
-    try:
-        with Input(path, on_wait) as file:
-            columns = Columns(options)
-            all_times = partial(_all_times, path, options) if file.can_reopen else None
-            parser = RowParser(columns, Times(options.timezone, options.date_order, all_times))
-            records = read_records(file, options, columns)
-            if progress:
-                records = file.enter_context(closing(with_progress(records, name, file.fraction_read)))
+    block: list[Record] = []
 
-            held: list[DeadLetter] = []
-            has_text = False
-            last_record: dict[str, Any] = {}
-            unseen = set(columns.named)
-            for line, record in records:
-                result: tuple[int, Mention, dict[str, Any]] | DeadLetter
-                if isinstance(record, str):
-                    result = DeadLetter(origin=f"{name}:{line}", reason=record, payload="")
-                else:
-                    last_record = record
-                    if unseen:
-                        unseen -= columns.fields_in(record)
-                    # JSON rows may leave keys out, so only the whole file shows that a name is misspelt.
-                    if unseen and file.can_reopen and (unseen := _never_found(path, options, unseen)):
-                        break
-                    try:
-                        result = line, parser.parse(record), record
-                        has_text = True
-                    except RowError as error:
-                        result = parser.dead_letter(f"{name}:{line}", str(error), record)
-                        if not isinstance(error, NoTextError):
-                            has_text = True
-                        elif not has_text:
-                            held.append(result)
-                            if len(held) == _MAX_LEADING_ROWS_WITHOUT_TEXT:
-                                break
-                            continue
-                    except FileError as error:
-                        raise FileError(f"on line {line}, {error}") from error
-                if held:
-                    yield from held
-                    held.clear()
-                yield result
-            if last_record and unseen:
-                raise columns.no_such_column(unseen, last_record)
-            if held:
-                raise FileError(no_text_column(last_record))
+    def take() -> Iterator[Parsed]:
+        records = block.copy()
+        block.clear()
+        if progress:
+            shown.advance(len(records))
+        return parser.parse(records)
+
+    try:
+        file = Input(path, (lambda: on_wait(take())) if on_wait else None, patience_seconds)
+        with file, Progress(name, file.fraction_read) as shown:
+            parser = BlockParser(path, name, options, can_reopen=file.can_reopen)
+            records, bytes_read = read_records(file, options, parser.columns), file.bytes_read
+            try:
+                for record in records:
+                    block.append(record)
+                    # A block ends with its chunk of the file, so long lines make short blocks.
+                    if len(block) == _BLOCK_ROWS or file.bytes_read != bytes_read:
+                        bytes_read = file.bytes_read
+                        yield from take()
+            except FileError:
+                yield from take()
+                raise
+            yield from take()
+            parser.finish()
     except FileError as error:
         raise MoodwatchError(f"cannot read {name}: {error}") from error
-
-
-def _never_found(path: Path | str, options: FileOptions, fields: set[str]) -> set[str]:
-    for _, record, columns in _read_ahead(path, options):
-        if not (fields := fields - columns.fields_in(record)):
-            break
-    return fields
-
-
-def _all_times(path: Path | str, options: FileOptions) -> Iterator[tuple[int, Any]]:
-    for line, record, columns in _read_ahead(path, options):
-        cells = mapped_cells(columns.layout(tuple(record)), record)
-        yield line, cells.get("created_at")
-        yield line, cells.get("updated_at")
-
-
-def _read_ahead(path: Path | str, options: FileOptions) -> Iterator[tuple[int, dict[str, Any], Columns]]:
-    columns = Columns(options)
-    with Input(path) as file:
-        for line, record in read_records(file, options, columns):
-            if not isinstance(record, str):
-                yield line, record, columns
 
 
 def _name(path: Path | str) -> str:

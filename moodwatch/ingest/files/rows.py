@@ -1,18 +1,18 @@
-"""Makes a mention, or a dead letter, of one row's values."""
+"""Makes mentions, or dead letters, of rows that have the same columns."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, time
-from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple, replace
 
 from moodwatch.dead_letter import DeadLetter
 from moodwatch.ingest.files import values
-from moodwatch.ingest.files.columns import MAX_CACHED_LAYOUTS, Columns, Layout
+from moodwatch.ingest.files.columns import Column, Columns, Layout
+from moodwatch.ingest.files.records import FileError, Names
 from moodwatch.ingest.files.times import Times
 from moodwatch.masking import mask
 from moodwatch.mention import Mention
@@ -21,21 +21,15 @@ _CLOCK = re.compile(r"\s*\d\d?:\d\d")
 _MAX_QUOTED_CHARACTERS = 60
 # A replay takes any string for these, and would merge the rows whose ids a spreadsheet has rounded.
 _ANY_TEXT_FIELDS = ("id", "version")
-
 # These columns have few different values, so each spelling is converted once.
-_REPEATING_FIELDS = ("subject", "source", "kind", "rating", "version", "lang")
-_MAX_REMEMBERED_SPELLINGS = 1_000
-_MAX_REMEMBERED_CHARACTERS = 100
+_REPEATING_FIELDS = ("subject", "source", "kind", "rating", "version", "lang", "deleted")
+# Not 1.0 or True, which equal 1 though they are read differently.
+_SPELLINGS = {str, int, type(None)}
+_DEFAULTS = msgspec.structs.asdict(Mention(text="", from_file=True))
 
-# A row's values gather in the order of a mention's fields, since passing them by name takes twice as long.
-_PLACES = {field: place for place, field in enumerate((*Mention.__struct_fields__, "title"))}
-_TEXT, _ID, _CREATED_AT, _DELETED, _FEATURES = (
-    _PLACES[field] for field in ("text", "id", "created_at", "deleted", "features")
-)
-
-# The field's place, its column, how to reach a nested cell, how to convert it, and the spellings converted
-# so far.
-_Step = tuple[int, str, Callable[[Any], Any] | None, Callable[[Any], Any], dict[str, Any] | None]
+Convert = Callable[[Any], Any]
+# The first thing wrong with a row, by its place among the rows.
+Problems = dict[int, "RowError | FileError"]
 
 
 class RowError(Exception):
@@ -49,7 +43,7 @@ class NoTextError(RowError):
 class RowParser:
     def __init__(self, columns: Columns, times: Times) -> None:
         self._columns = columns
-        self._converters: dict[str, Callable[[Any], Any]] = {
+        self._converters: dict[str, Convert] = {
             "text": values.to_text,
             "title": values.to_name,
             "id": values.to_id,
@@ -65,48 +59,69 @@ class RowParser:
             "deleted": values.to_flag,
             "features": values.to_features,
         }
-        self._converted: dict[str, dict[str, Any]] = {field: {} for field in _REPEATING_FIELDS}
-        self._plan = lru_cache(MAX_CACHED_LAYOUTS)(self._make_plan)
+        self._shortcuts: dict[str, Callable[[Sequence[Any]], list[Any]]] = {
+            "text": values.plain_texts,
+            "id": values.plain_ids,
+            "created_at": times.parse_all_iso,
+            "updated_at": times.parse_all_iso,
+        }
 
-    def parse(self, record: dict[str, Any]) -> Mention:
-        steps, defaults, has_text, clock_column, features = self._plan(tuple(record))
-        fields, filled = defaults.copy(), None
-        for place, name, extract, convert, converted in steps:
-            cell = record[name] if extract is None else extract(record[name])
-            if cell is None or place == filled:
-                continue
-            if converted and type(cell) is str and cell in converted:
-                fields[place], filled = converted[cell], place
-                continue
-            if cell == "":
-                continue
-            if clock_column and place == _CREATED_AT:
-                cell = _with_clock(cell, record[clock_column])
-            try:
-                if (value := convert(cell)) is None:
-                    continue
-            except ValueError as error:
-                raise RowError(f"{name} is {_quoted(cell)}: {error}") from error
-            fields[place], filled = value, place
-            if converted is not None and type(cell) is str and len(cell) <= _MAX_REMEMBERED_CHARACTERS:
-                if len(converted) >= _MAX_REMEMBERED_SPELLINGS:
-                    converted.clear()
-                converted[cell] = value
-        for feature, name in features:
-            try:
-                if (number := values.to_number(record[name])) is not None:
-                    fields[_FEATURES] = {**(fields[_FEATURES] or {}), feature: number}
-            except ValueError as error:
-                raise RowError(f"{name} is {_quoted(record[name])}: {error}") from error
+    def parse(self, names: Names, rows: Sequence[Collection[Any]]) -> list[Mention | RowError | FileError]:
+        """A result for each row; those after a FileError mean nothing. Going by column halves the time."""
+        layout = self._columns.layout(names)
+        table = dict(zip(names, zip(*rows, strict=True), strict=True))
+        problems: Problems = {}
+        fields = self._fields(layout, table, problems)
+        for feature, name in layout.features.items():
+            numbers = _convert(table[name], values.to_number, name, problems)
+            fields["features"] = [
+                others if number is None else {**(others or {}), feature: number}
+                for others, number in zip(fields.get("features", repeat(None)), numbers, strict=False)
+            ]
+        texts = fields.setdefault("text", [None] * len(rows))
+        if titles := fields.pop("title", None):
+            fields["text"] = list(map(_with_title, titles, texts))
 
-        if fields[_DELETED]:
-            if not fields[_ID]:
-                raise RowError("a deletion needs an id")
-        elif not has_text:
-            raise NoTextError("it has no text")
-        if title := fields.pop():
-            fields[_TEXT] = f"{title}\n{fields[_TEXT]}" if fields[_TEXT] else title
-        return Mention(*fields)
+        defaults = _DEFAULTS | layout.constants
+        results: list[Any] = list(map(Mention, *(_filled(fields.get(f), v) for f, v in defaults.items())))
+        if "deleted" in fields or not layout.has_text:
+            for place, mention in enumerate(results):
+                if mention.deleted and not mention.id:
+                    problems.setdefault(place, RowError("a deletion needs an id"))
+                elif not mention.deleted and not layout.has_text:
+                    problems.setdefault(place, NoTextError("it has no text"))
+        for place, problem in problems.items():
+            results[place] = problem
+        return results
+
+    def _fields(
+        self, layout: Layout, table: Mapping[str, Sequence[Any]], problems: Problems
+    ) -> dict[str, list[Any]]:
+        """Each field's values, from the first of its columns that is filled."""
+        fields: dict[str, list[Any]] = {}
+        clocks = next((table[column.name] for column in layout.columns if column.field == "clock"), None)
+        for column in layout.columns:
+            if (field := column.field) == "clock" or field in layout.constants:
+                continue
+            cells = list(map(column.extract, table[column.name])) if column.extract else table[column.name]
+            if earlier := fields.get(field):
+                cells = [cell if value is None else None for cell, value in zip(cells, earlier, strict=True)]
+            if clocks and field == "created_at":
+                cells = list(map(_with_clock, cells, clocks))
+            found = self._values(column, cells, problems)
+            fields[field] = list(map(_either, earlier, found)) if earlier else found
+        return fields
+
+    def _values(self, column: Column, cells: Sequence[Any], problems: Problems) -> list[Any]:
+        convert = self._converters[column.field]
+        # Whatever stops a shortcut is found again cell by cell.
+        with suppress(ValueError, TypeError, OverflowError):
+            if column.field in _REPEATING_FIELDS and _SPELLINGS.issuperset(map(type, cells)):
+                converted = {cell: None if cell in (None, "") else convert(cell) for cell in set(cells)}
+                return list(map(converted.__getitem__, cells))
+            if column.field in self._shortcuts:
+                return self._shortcuts[column.field](cells)
+        return _convert(cells, convert, column.name, problems)
 
     def dead_letter(self, origin: str, reason: str, record: dict[str, Any]) -> DeadLetter:
         """Keeps only the cells that map to fields, since the others may name the author."""
@@ -130,7 +145,7 @@ class RowParser:
                     numbers = payload.get("features") or {}
                     payload["features"] = {**numbers, feature: number} if type(numbers) is dict else numbers
         if title := payload.pop("title", None):
-            payload["text"] = "\n".join(filter(None, (title, payload.get("text"))))
+            payload["text"] = _with_title(title, payload.get("text"))
         return DeadLetter(
             origin=origin,
             reason=reason,
@@ -139,21 +154,34 @@ class RowParser:
             id=values.to_name(known.get("id", "")),
         )
 
-    def _make_plan(
-        self, names: tuple[str, ...]
-    ) -> tuple[list[_Step], list[Any], bool, str | None, list[tuple[str, str]]]:
-        layout = self._columns.layout(names)
-        # The columns of one field are neighbours, so that `parse` need only know which it filled last.
-        steps = [
-            (_PLACES[field], name, extract, self._converters[field], self._converted.get(field))
-            for field in dict.fromkeys(column.field for column in layout.columns)
-            if field != "clock" and field not in layout.constants
-            for its_field, name, extract in layout.columns
-            if its_field == field
-        ]
-        clock_column = next((column.name for column in layout.columns if column.field == "clock"), None)
-        defaults = astuple(replace(Mention(text="", from_file=True), **layout.constants))
-        return steps, [*defaults, None], layout.has_text, clock_column, list(layout.features.items())
+
+def _convert(cells: Sequence[Any], convert: Convert, name: str, problems: Problems) -> list[Any]:
+    """None for an empty cell, and for one that is noted in `problems`."""
+    converted: list[Any] = []
+    for cell in cells:
+        try:
+            converted.append(None if cell is None or cell == "" else convert(cell))
+        except ValueError as error:
+            problems.setdefault(len(converted), RowError(f"{name} is {_quoted(cell)}: {error}"))
+            converted.append(None)
+        except FileError as error:
+            problems[len(converted)] = error
+            return converted + [None] * (len(cells) - len(converted))
+    return converted
+
+
+def _filled(column: list[Any] | None, default: Any) -> Iterable[Any]:
+    if column is None:
+        return repeat(default)
+    return column if default is None else [default if value is None else value for value in column]
+
+
+def _either(first: Any, second: Any) -> Any:
+    return second if first is None else first
+
+
+def _with_title(title: str | None, text: str | None) -> str:
+    return "\n".join(filter(None, (title, text)))
 
 
 def mapped_cells(layout: Layout, record: dict[str, Any]) -> dict[str, Any]:
@@ -167,7 +195,7 @@ def mapped_cells(layout: Layout, record: dict[str, Any]) -> dict[str, Any]:
 
 def _with_clock(day: Any, clock: Any) -> Any:
     """Joins a `date` column that holds no time of day with the `time` column beside it."""
-    if not (isinstance(clock, time) or (isinstance(clock, str) and _CLOCK.match(clock))):
+    if day in (None, "") or not (isinstance(clock, time) or (isinstance(clock, str) and _CLOCK.match(clock))):
         return day
     if isinstance(day, datetime) and day.time() == time.min:
         day = day.date()

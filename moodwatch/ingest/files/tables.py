@@ -10,6 +10,7 @@ from moodwatch.ingest.files.records import Record
 HEADER_SEARCH_ROWS = 50
 _TOTAL_LABELS = frozenset({"Total", "TOTAL", "Totals", "Total:", "Grand Total", "Grand total"})
 _FIGURE = re.compile(r"[\d.,% -]*")
+_ONE_CELL = "it has one cell where the header has {}; it may be a note, or part of a row"
 
 
 def names_in(cells: Sequence[Any]) -> list[str]:
@@ -26,26 +27,30 @@ def to_records(
     header: list[str], rows: Iterable[tuple[int, list[Any] | str]], columns: Columns
 ) -> Iterator[Record]:
     columns.check_header(header)
-    width = len(header)
-    last_name = [name for name in header if name][-1]
+    names, width = tuple(header), len(header)
+    last_place, last_name = [(place, name) for place, name in enumerate(header) if name][-1]
     is_text_first = columns.has_text(header[:1])
     for line, cells in rows:
         if isinstance(cells, str):
-            yield line, cells
-        # A quoted empty cell is how writers tell a one-column table's empty text from a blank line.
-        elif _is_blank(cells) and not (width == 1 and cells == [""]):
+            yield line, None, cells
             continue
-        elif len(cells) > width and not _is_blank(cells[width:]):
-            yield line, f"it has {len(cells)} cells where the header has {width}; check its quotes"
-        elif len(cells) == 1 < width and not is_text_first:
-            yield line, f"it has one cell where the header has {width}; it may be a note, or part of a row"
-        elif width > 1 and cells[0] in _TOTAL_LABELS and all(map(_FIGURE.fullmatch, names_in(cells[1:]))):
-            yield line, "it is a row of totals, not a mention"
-        # Files joined with `cat` repeat their header.
-        elif not (width > 1 and last_name in cells and names_in(cells) == header):
+        # A quoted empty cell is how writers tell a one-column table's empty text from a blank line.
+        if _is_blank(cells) and not (width == 1 and cells == [""]):
+            continue
+        if (count := len(cells)) != width:
+            if count > width and not _is_blank(cells[width:]):
+                yield line, None, f"it has {count} cells where the header has {width}; check its quotes"
+                continue
+            if count == 1 and not is_text_first:
+                yield line, None, _ONE_CELL.format(width)
+                continue
             # Excel, among others, can leave out the empty cells at the end of a row.
-            padded = cells if len(cells) >= width else cells + [""] * (width - len(cells))
-            yield line, dict(zip(header, padded))  # noqa: B905 (a keyword slows the call)
+            cells = (cells + [""] * width)[:width]
+        if width > 1 and cells[0] in _TOTAL_LABELS and all(map(_FIGURE.fullmatch, names_in(cells[1:]))):
+            yield line, None, "it is a row of totals, not a mention"
+        # Files joined with `cat` repeat their header.
+        elif not (cells[last_place] == last_name and width > 1 and names_in(cells) == header):
+            yield line, names, cells
 
 
 def _is_blank(cells: list[Any]) -> bool:

@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import lru_cache, partial
+from operator import itemgetter
 from typing import Any, get_args
 from zoneinfo import ZoneInfo
 
@@ -54,12 +55,23 @@ class Times:
     def parse(self, cell: Any) -> datetime | None:
         try:
             time = self._parse_text(cell.strip()) if isinstance(cell, str) else _from_value(cell)
-            if time and time.tzinfo is None:
-                # Several times as fast as `replace`.
-                time = datetime.combine(time, time.time(), self._zone)
-            return time if time is None or time.tzinfo is UTC else time.astimezone(UTC)
+            return time and self._in_utc(time)
         except OverflowError as error:
             raise ValueError("it is out of range") from error
+
+    def parse_all_iso(self, cells: Sequence[Any]) -> list[datetime]:
+        """As `parse`, for a column in ISO 8601 with dashes. It raises an error for any other."""
+        times = list(map(datetime.fromisoformat, cells))
+        # Without dashes, it could have been a count of seconds.
+        if set(map(itemgetter(4), cells)) != {"-"}:
+            raise ValueError(_NOT_A_TIME)
+        return [time if time.tzinfo is UTC else self._in_utc(time) for time in times]
+
+    def _in_utc(self, time: datetime) -> datetime:
+        if time.tzinfo is None:
+            # Several times as fast as `replace`.
+            time = datetime.combine(time, time.time(), self._zone)
+        return time if time.tzinfo is UTC else time.astimezone(UTC)
 
     def _parse_text(self, text: str) -> datetime | None:
         if text[4:5] == "-" or text[8:9] == "T":

@@ -2,7 +2,10 @@
 
 import math
 import re
+import string
 import unicodedata
+from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -16,6 +19,7 @@ MISSING = frozenset(
     {"", "-", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "None", "none", "NULL", "null", r"\N"}
 )
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
+_PLAIN_ID_BYTES = (string.ascii_letters + string.digits + "-_:./=").encode()
 _RATING = re.compile(
     r"(-?\d{1,3}(?:[.,]\d+)?(?:e\+?0+)?)(?: ?(?:/|out of|of) ?5(?:[.,]0)?)?[ -]?(?:stars?|★|⭐\ufe0f?)?", re.I
 )
@@ -50,6 +54,12 @@ def to_text(cell: Any) -> str | None:
     return None if isinstance(cell, float) and math.isnan(cell) else str(cell)
 
 
+def plain_texts(cells: Sequence[Any]) -> list[str | None]:
+    """A column that `to_text` would leave as it is. It raises an error for any other."""
+    deque(map(str.encode, cells), maxlen=0)
+    return [cell or None for cell in cells]
+
+
 def to_name(cell: Any) -> str | None:
     if type(cell) is str and cell.isascii():
         return cell.strip() or None
@@ -78,6 +88,13 @@ def to_id(cell: Any) -> str | None:
     if isinstance(cell, float) and cell.is_integer() and str(cell).endswith(".0"):
         return str(int(cell))
     return to_optional_name(cell)
+
+
+def plain_ids(cells: Sequence[Any]) -> list[str]:
+    """A column that `to_id` would leave as it is. It raises an error for any other."""
+    if "".join(cells).encode().translate(None, _PLAIN_ID_BYTES) or not MISSING.isdisjoint(cells):
+        raise ValueError("some ids need cleaning")
+    return list(cells)
 
 
 def to_kind(cell: Any) -> Kind | None:

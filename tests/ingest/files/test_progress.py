@@ -27,3 +27,10 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
     output = capsys.readouterr()
     assert "[a].txt: 2,000 rows" in output.err
     assert not output.out
+
+
+def test_a_few_rows_show_nothing_however_long_they_take(caplog):
+    Path("few.txt").write_text("good\n" * 5)
+    with caplog.at_level(logging.INFO):
+        assert len(list(read_mentions("few.txt", progress=True))) == 5
+    assert not caplog.messages
