@@ -85,6 +85,8 @@ class Runtime:
         assert self._graphs
         graph, weights_in = self._graphs
         options = _options()
+        # Threads would share the arena's lock and buffers, which costs up to a quarter more CPU time.
+        options.enable_cpu_mem_arena = False
         options.add_external_initializers_from_files_in_memory([GRAPH_FILE], [weights_in], [len(weights_in)])
         return onnxruntime.InferenceSession(graph, options, [CPU])
 
