@@ -62,8 +62,12 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
     from moodwatch.stream.embedded import EmbeddedRunner
 
     file_options = file_options.for_features(processor.scorer.feature_names)
-    now, runner = datetime.now(UTC), EmbeddedRunner(processor)
+    began_at, runner = datetime.now(UTC), EmbeddedRunner(processor)
     totals = dict.fromkeys(("added", "edited", "deleted", "unchanged", "refused"), 0)
+
+    def refuse(mention: "Mention") -> str | None:
+        # A pipe can stay open for days, but only a row that would be refused is worth a look at the clock.
+        return refusal(mention, began_at) and refusal(mention, datetime.now(UTC))
 
     def load(rows: Iterable["Mention | DeadLetter"]) -> None:
         for outcome in runner.consume(rows, read_ahead=Path(file).is_file(), vetted=True):
@@ -77,7 +81,7 @@ def load_file(processor: "Processor", file: str, file_options: "FileOptions") ->
             file,
             file_options,
             progress=True,
-            refuse=lambda mention: refusal(mention, now),
+            refuse=refuse,
             on_wait=load,
             patience_seconds=_PIPE_PATIENCE_SECONDS,
         )

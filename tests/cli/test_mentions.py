@@ -1,8 +1,11 @@
 import csv
 import io
 import json
+import os
 import subprocess
 import sys
+import threading
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -48,6 +51,18 @@ def test_a_pipe_that_falls_quiet_has_its_rows_stored_and_each_counted_once(store
             print('{"text": "good"}\n' * 700, end="", file=process.stdin, flush=True)
             wait_for(lambda total=total: len(stored(store)) == total)
         assert process.communicate('{"text": "last"}\n')[0] == "1,401 added\n"
+
+
+def test_a_row_that_was_written_after_the_import_began_is_not_from_the_future(monkeypatch):
+    def write():
+        # Opening waits for the reader.
+        with Path("live.jsonl").open("w") as pipe:
+            json.dump({"text": "good", "created_at": datetime.now(UTC).isoformat()}, pipe)
+
+    monkeypatch.setattr("moodwatch.admission.MAX_CLOCK_LEAD", timedelta(0))
+    os.mkfifo("live.jsonl")
+    threading.Thread(target=write, daemon=True).start()
+    assert moodwatch("import", "live.jsonl").stdout == "1 added\n"
 
 
 def test_filters(imported):
