@@ -72,7 +72,7 @@ def main() -> None:
 
 def tune_garbage_collection() -> None:
     """Imports and batches make many objects that all stay, and Python would search them every 700."""
-    # More than two full batches make, so that a batch is gone before any search.
+    # Two full batches make fewer, so a batch is gone before any search.
     gc.set_threshold(100_000)
     atexit.register(_skip_the_last_collections)
 

@@ -28,7 +28,7 @@ _UNDATED = np.iinfo(np.int64).max
 
 
 class AggregateChanges:
-    """Gathers one batch's changes, so that each aggregate row is written once."""
+    """Gathers one batch's changes, and writes those of new mentions and then all the others."""
 
     def __init__(self) -> None:
         self._received = Revisions.from_rows(())

@@ -66,7 +66,7 @@ def without_erased(connection: Connection, revisions: Revisions) -> Revisions:
     """Those that neither were forgotten nor would restore an expired text."""
     has_forgotten, has_expired = connection.execute(_WHAT_WAS_ERASED).one()
     if has_forgotten:
-        digests = list(map(key_digest, *(revisions.columns[name] for name in ("subject", "source", "id"))))
+        digests = list(map(key_digest, *revisions.key_columns))
         gone = _forgotten_among(connection, digests)
         revisions = revisions.where([digest not in gone for digest in digests])
     if has_expired:

@@ -66,6 +66,10 @@ class Revisions:
         # Three times as fast as the class's own constructor.
         return map(partial(tuple.__new__, Revision), zip(*self.columns.values(), strict=True))
 
+    @property
+    def key_columns(self) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+        return self.columns["subject"], self.columns["source"], self.columns["id"]
+
     @cached_property
     def keys(self) -> Keys:
         return Keys(self.columns["source"], self.columns["id"])
@@ -78,8 +82,6 @@ class Revisions:
         return Revisions({field: list(compress(column, wanted)) for field, column in self.columns.items()})
 
     def replacing(self, by_place: Mapping[int, Revision]) -> "Revisions":
-        if not by_place:
-            return self
         return Revisions.from_rows(by_place.get(place, row) for place, row in enumerate(self))
 
 

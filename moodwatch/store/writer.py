@@ -83,8 +83,7 @@ def write_batch(
 
 def _fit_for_postgres(connection: Connection, revisions: Revisions, outcome: Outcome) -> Revisions:
     """As they will be read back, so that a repeat compares equal. A key too long to index is set aside."""
-    keys = (revisions.columns[name] for name in ("subject", "source", "id"))
-    longest_key_characters = sum(max(map(len, column), default=0) for column in keys)
+    longest_key_characters = sum(max(map(len, column), default=0) for column in revisions.key_columns)
     has_nul = b"\\u0000" in msgspec.json.encode(revisions.columns)
     if not has_nul and longest_key_characters * _MAX_CHARACTER_BYTES <= MAX_POSTGRES_KEY_BYTES:
         return revisions
@@ -157,7 +156,7 @@ def _save_winners(
 
 def _in_doubt(revisions: Revisions, known_ids: list[str], known_streams: set[tuple[str, str]]) -> list[bool]:
     """False for each revision that is sure to be new, and to have room."""
-    subjects, sources, ids = (revisions.columns[name] for name in ("subject", "source", "id"))
+    subjects, sources, ids = revisions.key_columns
     if len(known_streams.union(zip(subjects, sources, strict=True))) > MAX_STREAMS:
         return [True] * len(ids)
     distinct = set(ids)

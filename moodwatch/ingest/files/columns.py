@@ -9,7 +9,7 @@ from moodwatch.ingest.files.options import FileOptions
 from moodwatch.ingest.files.records import FileError
 
 # JSON rows may each have their own keys.
-MAX_CACHED_LAYOUTS = 256
+_MAX_CACHED_LAYOUTS = 256
 
 
 class Column(NamedTuple):
@@ -43,7 +43,7 @@ class Columns:
         self._features = options.features
         self._known = {name for names in USUAL_NAMES.values() for name in names}
         self._known |= {plain(name) for name in (*self.named.values(), *self._features)}
-        self.layout = lru_cache(MAX_CACHED_LAYOUTS)(self._layout)
+        self.layout = lru_cache(_MAX_CACHED_LAYOUTS)(self._layout)
 
     def has_text(self, names: Iterable[str]) -> bool:
         return self.layout(tuple(names)).has_text

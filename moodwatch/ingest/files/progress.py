@@ -30,7 +30,8 @@ class Progress(ExitStack):
             return
         fraction = self._fraction_read()
         if self._on_terminal:
-            self._update_bar = self._update_bar or _start_bar(self, self._name, has_total=bool(fraction))
+            if self._update_bar is None:
+                self._update_bar = _start_bar(self, self._name, has_total=fraction is not None)
             self._update_bar(self._rows, fraction)
         else:
             share = f", {fraction:.0%}" if fraction else ""
