@@ -2,7 +2,7 @@
 
     python -m benchmarks.run DATA [PART...]
 
-DATA is the folder of public data sets. With no PART, it runs all but `memory`. The first run downloads the
+DATA is the folder of public data sets. With no PART, it runs them all. The first run downloads the
 peers and fills a store; both are kept. The exit status is 1 if a part fails or a must is missed.
 """
 
@@ -97,7 +97,7 @@ def main() -> None:
             "latency": lambda: pipeline.latency(workload, broker()),
             "memory": lambda: pipeline.memory(workload, broker()),
         }
-        for part in arguments.parts or PARTS[:-1]:
+        for part in arguments.parts or PARTS:
             say(f"part: {part}")
             try:
                 for figure in parts[part]():
